@@ -1,0 +1,89 @@
+"""The `carve` program. A subcommand's module is imported only when it is used, to start fast."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from carve.display import printable
+from carve.errors import CarveError
+
+# Each name is a module in this package with a click command called `command`.
+COMMANDS = {
+    "reduce": "Reduce a failing directory (the default).",
+    "check": "Show the failure that carve would lock onto.",
+    "run": "Repeat a command; record and group its failures.",
+    "compare": "Compare passing and failing evidence.",
+    "verify": "Check that a fix holds.",
+    "bisect": "Find the commit that brought a failure, even a flaky one.",
+    "minimize": "Reduce one input: text, JSON, files or environment.",
+    "bundle": "Write a directory that replays a failure without carve.",
+    "inspect": "Page through a run's trials and output.",
+    "artifacts": "List or prune stored evidence.",
+    "mcp": "Serve these commands to coding agents.",
+}
+
+
+class Carve(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"carve.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            args = ["reduce", *args]
+        ctx.meta["json"] = "--json" in args[: args.index("--") if "--" in args else None]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            _refuse(ctx, error.format_message(), CarveError.status)
+        except CarveError as error:
+            _refuse(ctx, str(error), error.status)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f": {error.filename}" if error.filename else ""
+            _refuse(ctx, f"{error.strerror or error}{where}", CarveError.status)
+
+
+def _refuse(ctx: click.Context, message: str, status: str) -> None:
+    click.echo(f"carve: {printable(message)}", err=True)
+    if ctx.meta["json"]:
+        from carve.cli.output import print_json
+
+        print_json({"status": status, "error": message})
+    sys.exit(2)
+
+
+@click.group(
+    cls=Carve,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    subcommand_metavar="[DIR] -- COMMAND...  |  SUBCOMMAND ...",
+)
+@click.version_option(package_name="carve-cli", prog_name="carve")
+def carve() -> None:
+    """Reduce a failing directory to the fewest files and lines that still fail the same way.
+
+    \b
+    Example:
+      carve -- pytest tests/test_upload.py
+
+    `carve reduce --help` lists the options of a reduction.
+    """
+
+
+def main() -> None:
+    carve(prog_name="carve")

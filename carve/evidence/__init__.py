@@ -1,0 +1,1 @@
+"""What carve keeps between commands, in the user's state directory."""

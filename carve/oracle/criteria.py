@@ -1,0 +1,145 @@
+"""What counts as the failure. Every condition that is given must hold."""
+
+import enum
+import re
+from dataclasses import dataclass, replace
+
+from carve.errors import CarveError
+from carve.oracle.fingerprint import Fingerprint
+from carve.oracle.observation import Ending, Observation, TestState, describe_status
+
+_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "u": re.UNICODE, "x": re.VERBOSE}
+
+
+class Outcome(enum.StrEnum):
+    TARGET = "target"
+    HEALTHY = "healthy"
+    OTHER = "other_failure"
+    NOT_RUN = "not_run"  # Retried, and never cached.
+
+
+class Stream(enum.StrEnum):
+    BOTH = "output"  # stdout followed by stderr.
+    STDOUT = "stdout"
+    STDERR = "stderr"
+
+
+@dataclass(frozen=True)
+class Pattern:
+    text: str
+    stream: Stream = Stream.BOTH
+    regex: bool = False
+
+    def describe(self) -> str:
+        if self.regex:
+            return f"{self.stream} matches /{self.text}/"
+        return f"{self.stream} contains {self.text!r}"
+
+
+@dataclass(frozen=True)
+class WantedTest:
+    """One test in the XML report that the command writes."""
+
+    format: str  # "junit" or "nunit"
+    name: str
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class Criteria:
+    patterns: tuple[Pattern, ...] = ()
+    regex_flags: str = ""
+    exit_code: int | None = None
+    ignore_exit: bool = False
+    any_failure: bool = False
+    hang: bool = False
+    test: WantedTest | None = None
+    fingerprint: Fingerprint | None = None
+    markers: tuple[Pattern, ...] = ()  # Without all of these a run did not get far enough to count.
+    healthy_exit_codes: tuple[int, ...] = (0,)
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.regex_flags) - set(_FLAGS):
+            raise CarveError(f"unknown regex flag {min(unknown)!r}: use any of {''.join(_FLAGS)}")
+        for pattern in self.patterns + self.markers:
+            if not pattern.text:
+                raise CarveError("an empty pattern would match every run")
+            try:
+                self.compile(pattern)
+            except (re.error, OverflowError) as error:
+                raise CarveError(f"bad regex {pattern.text!r}: {error}") from error
+        if self.exit_code is not None and not -64 <= self.exit_code <= 255:
+            raise CarveError(f"no command can exit with {self.exit_code}")
+        about_exit = {
+            "--expect-exit": self.exit_code is not None,
+            "--ignore-exit": self.ignore_exit,
+            "--any-failure": self.any_failure,
+            "--expect-timeout": self.hang,
+        }
+        if len(given := [option for option, on in about_exit.items() if on]) > 1:
+            raise CarveError(f"{given[0]} and {given[1]} contradict each other")
+
+    def compile(self, pattern: Pattern) -> re.Pattern[str]:
+        if not pattern.regex:
+            return re.compile(re.escape(pattern.text))
+        return re.compile(pattern.text, sum({_FLAGS[flag] for flag in self.regex_flags}))
+
+    @property
+    def explicit(self) -> bool:
+        """Whether the user said what the failure is, so that no fingerprint is guessed."""
+        by_exit = self.exit_code is not None or self.any_failure or self.hang
+        return bool(self.patterns or self.test or by_exit)
+
+    def pinned(self, status: int | None, fingerprint: Fingerprint | None = None) -> "Criteria":
+        """These criteria, narrowed to what a baseline showed."""
+        free = self.ignore_exit or self.any_failure or self.hang or self.exit_code is not None
+        return replace(self, exit_code=self.exit_code if free else status, fingerprint=fingerprint)
+
+    def judge(self, seen: Observation) -> Outcome:
+        """Sort an observation that was made with these patterns and markers."""
+        if seen.ending in (Ending.LOST, Ending.CANCELLED):
+            return Outcome.NOT_RUN
+        if seen.problem or not all(seen.marked) or seen.broke_must_pass is not None:
+            return Outcome.OTHER
+        if (
+            self._ends_as_wanted(seen)
+            and all(seen.held)
+            and seen.test in (None, TestState.FAILED)
+            and (self.fingerprint is None or self.fingerprint.matches(seen.failures))
+        ):
+            return Outcome.TARGET
+        healthy = seen.ending is Ending.EXITED and seen.status in self.healthy_exit_codes
+        return (
+            Outcome.HEALTHY if healthy and seen.test in (None, TestState.PASSED) else Outcome.OTHER
+        )
+
+    def _ends_as_wanted(self, seen: Observation) -> bool:
+        if self.hang:
+            return seen.ending is Ending.TIMEOUT
+        if seen.ending is not Ending.EXITED or seen.status is None:
+            return False
+        if self.exit_code is not None:
+            return _as_shell_status(seen.status) == _as_shell_status(self.exit_code)
+        if self.any_failure or not (self.patterns or self.test or self.fingerprint):
+            return seen.status != 0
+        return True
+
+    def describe(self) -> list[str]:
+        """One phrase for each condition."""
+        phrases = [pattern.describe() for pattern in self.patterns]
+        if self.hang:
+            phrases.insert(0, "does not finish in time")
+        elif self.exit_code is not None:
+            phrases.insert(0, describe_status(self.exit_code))
+        elif self.any_failure or not (self.patterns or self.test or self.fingerprint):
+            phrases.insert(0, "any non-zero exit")
+        if self.test:
+            message = f" with {self.test.message!r}" if self.test.message else ""
+            phrases.append(f"test {self.test.name} fails{message}")
+        if self.fingerprint:
+            phrases.append(self.fingerprint.describe())
+        return phrases
+
+
+def _as_shell_status(status: int) -> int:
+    return 128 - status if status < 0 else status

@@ -1,0 +1,76 @@
+"""What one run of a command showed."""
+
+import enum
+import signal
+from dataclasses import dataclass, field
+
+from carve.oracle.fingerprint import Failure
+
+
+class Ending(enum.StrEnum):
+    EXITED = "exited"  # By itself: with a status, or by a signal that carve did not send.
+    TIMEOUT = "timeout"
+    OUTPUT_LIMIT = "output_limit"
+    MEMORY_LIMIT = "memory_limit"
+    DISK_LIMIT = "disk_limit"
+    NOT_STARTED = "not_started"  # The program is missing or not executable.
+    NOT_PREPARED = "not_prepared"  # The task's `prepare` command failed; the output is its.
+    CANCELLED = "cancelled"
+    LOST = "lost"  # The slot or its node failed. This says nothing about the tree.
+
+
+class TestState(enum.StrEnum):
+    FAILED = "failed"
+    PASSED = "passed"
+    FAILED_OTHERWISE = "failed_otherwise"  # Not with the message that was asked for.
+    UNKNOWN = "unknown"  # Skipped, absent, or in no readable report: see `problem`.
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What a run touched. Only ever a hint."""
+
+    opened: tuple[str, ...] | None = None  # None where the file system does not tell.
+    executed: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Lines, from 1.
+    import_paths: tuple[str, ...] = ()  # Where in the tree an editable install was pointed.
+    used_git: bool = False
+
+
+@dataclass(frozen=True)
+class Observation:
+    ending: Ending
+    status: int | None = None  # Negative for death by a signal.
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_memory: int = 0
+    disk_bytes: int = 0
+    stdout_bytes: int = 0
+    stderr_bytes: int = 0
+    held: tuple[bool, ...] = ()  # For each of the criteria's patterns.
+    marked: tuple[bool, ...] = ()  # For each of its completion markers.
+    test: TestState | None = None
+    failures: tuple[Failure, ...] = ()
+    excerpt: str = ""  # The start and end of the output, with paths relative to the tree.
+    problem: str = ""  # Why the run could not be made or judged.
+    stdout: bytes | None = None  # These three only with `keep_output`.
+    stderr: bytes | None = None
+    report: bytes | None = None
+    trace: Trace | None = None
+    broke_must_pass: str | None = None  # How the `must_pass` command failed, if it did.
+    must_pass_seconds: float = 0.0
+    node: str = ""
+    slot: int = 0
+    root: str = ""  # The directory that stood for the tree.
+    moving: tuple[str, ...] = ()  # Other directories that differ from run to run.
+
+    def describe_ending(self) -> str:
+        if self.ending is not Ending.EXITED or self.status is None:
+            return self.problem or self.ending.replace("_", " ")
+        return describe_status(self.status)
+
+
+def describe_status(status: int) -> str:
+    if status >= 0:
+        return f"exit {status}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"killed by {names.get(-status, f'signal {-status}')}"

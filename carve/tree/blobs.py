@@ -1,0 +1,77 @@
+"""File contents by digest, in one append-only pack: far cheaper than a file for each."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+CHUNK_BYTES = 4 << 20
+
+
+class Place(NamedTuple):
+    file: str
+    offset: int
+    size: int
+
+
+def digest_of(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+class Blobs:
+    """Safe to use from several threads."""
+
+    def __init__(self, pack: Path) -> None:
+        self.places: dict[bytes, Place] = {}
+        self._pack = str(pack)
+        self._lock = threading.Lock()
+        self._file = pack.open("ab")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, data: bytes) -> bytes:
+        digest = digest_of(data)
+        if digest not in self.places:
+            self.add_chunks([data])
+        return digest
+
+    def add_chunks(self, chunks: Iterable[bytes]) -> bytes:
+        hasher = hashlib.sha256()
+        with self._lock:
+            offset = self._file.tell()
+            for chunk in chunks:
+                hasher.update(chunk)
+                self._file.write(chunk)
+            self._file.flush()
+            digest = hasher.digest()[:16]
+            self.places.setdefault(digest, Place(self._pack, offset, self._file.tell() - offset))
+        return digest
+
+    def refer(self, path: str, status: os.stat_result) -> bytes:
+        """Name a file where it lies. For prerequisites, which are large and read only once."""
+        digest = digest_of(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}"))
+        self.places[digest] = Place(path, 0, status.st_size)
+        return digest
+
+    def append(self, data: bytes) -> Place:
+        """Store raw bytes from another node, which then says what blobs lie in them."""
+        with self._lock:
+            offset = self._file.tell()
+            self._file.write(data)
+            self._file.flush()
+        return Place(self._pack, offset, len(data))
+
+    def chunks(self, digest: bytes) -> Iterator[bytes]:
+        file, offset, size = self.places[digest]
+        descriptor = os.open(file, os.O_RDONLY)
+        try:
+            for start in range(0, size, CHUNK_BYTES):
+                yield os.pread(descriptor, min(CHUNK_BYTES, size - start), offset + start)
+        finally:
+            os.close(descriptor)
+
+    def read(self, digest: bytes) -> bytes:
+        return b"".join(self.chunks(digest))

@@ -1,0 +1,76 @@
+"""Putting entries on disk and taking them off again, without ever following a link."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from typing import Any
+
+from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
+
+
+def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> None:
+    """Make a new path. A directory stays writable until `close_directories`."""
+    if entry.kind is Kind.DIRECTORY:
+        os.mkdir(full)
+        os.chmod(full, entry.mode | stat.S_IRWXU)
+    elif entry.kind is Kind.FILE:
+        with open(full, "xb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fchmod(file.fileno(), entry.mode)
+            os.utime(file.fileno(), ns=(entry.mtime_ns, entry.mtime_ns))
+    elif entry.kind is not Kind.SPECIAL:
+        os.symlink(entry.target, full)
+    elif stat.S_ISFIFO(entry.mode):
+        os.mkfifo(full, stat.S_IMODE(entry.mode))
+    else:
+        # Nobody listens on a copied socket, and macOS lets only root make one this way.
+        with contextlib.suppress(PermissionError):
+            os.mknod(full, entry.mode)
+
+
+def is_read_only_directory(entry: Entry) -> bool:
+    return entry.kind is Kind.DIRECTORY and entry.mode & stat.S_IRWXU != stat.S_IRWXU
+
+
+def close_directories(root: str, entries: Iterable[tuple[str, Entry]]) -> None:
+    """Give read-only directories their modes, once they are filled."""
+    for path, entry in sorted(entries, reverse=True):
+        os.chmod(f"{root}/{path}", entry.mode)
+
+
+def link_target(snapshot: Snapshot, path: str, root: str) -> str:
+    """What a link must say, in a copy at `root`, to mean what it meant in the source."""
+    target = snapshot.entries[path].target
+    directory = parent_of(path)
+    meant = os.path.normpath(os.path.join(snapshot.origins[0], directory, target))
+    for origin in snapshot.origins:
+        if (meant + "/").startswith(origin + "/"):
+            leaves = os.path.normpath(os.path.join(directory, target)).startswith(("/", "../"))
+            return os.path.relpath(meant, os.path.join(origin, directory)) if leaves else target
+    same = os.path.normpath(os.path.join(root, directory, target)) == meant
+    return target if same or not os.path.lexists(meant) else meant
+
+
+def remove(full: str | os.PathLike[str]) -> None:
+    """Remove a path whatever it is, and whatever a command did to its modes."""
+
+    def unlock(_function: Any, failed: str, _error: Any) -> None:
+        if os.path.lexists(failed):
+            os.chmod(os.path.dirname(failed) if failed != top else failed, stat.S_IRWXU)
+            if os.path.isdir(failed) and not os.path.islink(failed):
+                os.chmod(failed, stat.S_IRWXU)
+                for name in os.listdir(failed):
+                    remove(os.path.join(failed, name))
+                os.rmdir(failed)
+            else:
+                os.unlink(failed)
+
+    top = os.fspath(full)
+    with contextlib.suppress(FileNotFoundError):
+        if stat.S_ISDIR(os.lstat(top).st_mode):
+            shutil.rmtree(top, onerror=unlock)
+        else:
+            os.unlink(top)

@@ -1,0 +1,197 @@
+"""Reading a directory into a snapshot. The directory is never written to."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from carve.errors import CarveError
+from carve.tree.blobs import CHUNK_BYTES, Blobs
+from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
+from carve.tree.text import MAX_TEXT_BYTES, count_lines
+from carve.units import show_bytes
+
+MAX_FILES = 500_000
+MAX_BYTES = 16 << 30
+
+# The file that marks a directory as carve's own result.
+RESULT_MARKER = ".carve/result.json"
+# History, and caches that could stand in for a source file or reorder tests.
+_LEFT_BEHIND = {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which paths are copied and which may be cut. Globs are gitignore patterns."""
+
+    keep: Sequence[str] = ()
+    only: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    link: Sequence[str] = ()
+    with_git: bool = False
+
+
+def globs(patterns: Sequence[str], option: str) -> GitIgnoreSpec:
+    try:
+        # Shells complete `./src/`, which as a gitignore pattern would match nothing.
+        return GitIgnoreSpec.from_lines(p[1:] if p.startswith("./") else p for p in patterns)
+    except ValueError as error:
+        raise CarveError(f"{option}: {error}") from error
+
+
+def scan(source: Path, blobs: Blobs, selection: Selection, skip: Sequence[Path] = ()) -> Snapshot:
+    """Snapshot a directory. `skip` names paths of carve's own that may lie inside it."""
+    if not source.is_dir():
+        raise CarveError(f"{source} is not a directory")
+    scanner = _Scanner(source, blobs, selection, skip)
+    try:
+        # Listing comes first, so that a tree past the limits is refused before anything is copied.
+        found = list(scanner.walk("", Role.CUT, shared=False))
+        return scanner.read(found)
+    except (PermissionError, FileNotFoundError) as error:
+        raise CarveError(
+            f"cannot read {error.filename}: {error.strerror}. Leave it out with --exclude"
+        ) from error
+
+
+_Found = tuple[str, os.stat_result, Role, bool]
+
+
+class _Scanner:
+    def __init__(
+        self, source: Path, blobs: Blobs, selection: Selection, skip: Sequence[Path]
+    ) -> None:
+        self.root = os.path.realpath(source)
+        spellings = [self.root, os.path.abspath(source)]
+        if os.path.realpath(logical := os.environ.get("PWD", "/")) == self.root:
+            spellings.append(logical)
+        self.origins = tuple(dict.fromkeys(spellings))
+        self.blobs, self.selection = blobs, selection
+        self.skip = {os.path.relpath(os.path.realpath(path), self.root) for path in skip}
+        self.keep = globs(selection.keep, "--keep")
+        self.only = globs(selection.only, "--only")
+        self.exclude = globs(selection.exclude, "--exclude")
+        self.link = globs(selection.link, "--link")
+        self.linked: list[str] = []
+        self.files = self.bytes = 0
+
+    def walk(self, directory: str, inherited: Role, shared: bool) -> Iterator[_Found]:
+        with os.scandir(f"{self.root}/{directory}") as listing:
+            items = sorted(listing, key=lambda item: item.name)
+        for item in items:
+            path = f"{directory}/{item.name}" if directory else item.name
+            status = item.stat(follow_symlinks=False)
+            is_directory = stat.S_ISDIR(status.st_mode)
+            role: Role | None = inherited
+            if inherited is Role.CUT:
+                role = self._role(path, item, is_directory)
+            if role is None or stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
+                continue
+            self._count(path, status)
+            inside_shared = shared or role is Role.PREREQUISITE
+            yield path, status, role, inside_shared
+            if is_directory:
+                passed_down = role if role in (Role.CARRIED, Role.PREREQUISITE) else Role.CUT
+                yield from self.walk(path, passed_down, inside_shared)
+
+    def _role(self, path: str, item: os.DirEntry[str], is_directory: bool) -> Role | None:
+        glob_path = path + "/" if is_directory else path
+        if item.name == ".git" and self.selection.with_git:
+            return Role.CARRIED
+        if item.name in _LEFT_BEHIND or path in self.skip:
+            return None
+        if self.selection.exclude and self.exclude.match_file(glob_path):
+            return None
+        if self.selection.link and self.link.match_file(glob_path):
+            self.linked.append(path)
+            return None
+        if self.selection.keep and self.keep.match_file(glob_path):
+            return Role.KEEP
+        chosen = bool(self.selection.only) and self.only.match_file(glob_path)
+        if is_directory:
+            if os.path.exists(f"{item.path}/{RESULT_MARKER}") or path == ".carve":
+                return None
+            if not chosen and _holds_dependencies(item):
+                return Role.PREREQUISITE
+        return Role.CUT if chosen or not self.selection.only else Role.KEEP
+
+    def _count(self, path: str, status: os.stat_result) -> None:
+        self.files += 1
+        self.bytes += status.st_size if stat.S_ISREG(status.st_mode) else 0
+        if self.files > MAX_FILES or self.bytes > MAX_BYTES:
+            limit = f"{MAX_FILES:,} files" if self.files > MAX_FILES else show_bytes(MAX_BYTES)
+            raise CarveError(
+                f"{self.root} holds more than {limit} (reached at {path}). Leave out what the "
+                "command does not need with --exclude, or use it in place with --link"
+            )
+
+    def read(self, found: list[_Found]) -> Snapshot:
+        entries: dict[str, Entry] = {}
+        shared: dict[str, Entry] = {}
+        for path, status, role, is_shared in found:
+            entry = self._entry(path, status, role)
+            if not is_shared:
+                entries[path] = entry
+                continue
+            shared[path] = entry
+            parent = entries.get(parent_of(path))
+            if parent_of(path) not in shared or (parent and parent.kind is Kind.DIRECTORY):
+                entries[path] = _stand_in(path, entry)
+        for path in self.linked:
+            target = f"{self.root}/{path}"
+            entries[path] = Entry(Kind.SHARED, Role.PREREQUISITE, target=target)
+        for path, entry in list(entries.items()):
+            # A directory cannot go while it holds something that must stay.
+            while entry.role is not Role.CUT and (path := parent_of(path)):
+                if entries[path].role is not Role.CUT:
+                    break
+                entries[path] = entries[path]._replace(role=Role.KEEP)
+        if self.selection.only and all(e.role is not Role.CUT for e in entries.values()):
+            raise CarveError(f"--only {' '.join(self.selection.only)} leaves nothing to reduce")
+        return Snapshot(self.origins, entries, shared)
+
+    def _entry(self, path: str, status: os.stat_result, role: Role) -> Entry:
+        full, mode = f"{self.root}/{path}", stat.S_IMODE(status.st_mode)
+        if stat.S_ISDIR(status.st_mode):
+            return Entry(Kind.DIRECTORY, role, mode)
+        if stat.S_ISLNK(status.st_mode):
+            return Entry(Kind.LINK, role, target=os.readlink(full))
+        if not stat.S_ISREG(status.st_mode):
+            return Entry(Kind.SPECIAL, role, status.st_mode)
+        entry = Entry(Kind.FILE, role, mode, status.st_mtime_ns, status.st_size)
+        if role is Role.PREREQUISITE:
+            return entry._replace(digest=self.blobs.refer(full, status))
+        with open(full, "rb", buffering=0) as file:
+            if status.st_size > MAX_TEXT_BYTES:
+                chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+                return entry._replace(digest=self.blobs.add_chunks(chunks))
+            return file_entry(file.readall(), self.blobs, entry, self.origins)
+
+
+def file_entry(data: bytes, blobs: Blobs, entry: Entry, origins: Sequence[str] = ()) -> Entry:
+    """Store a file's bytes, and complete its entry with what follows from them."""
+    lines = count_lines(data)
+    names_origin = lines > 0 and any(os.fsencode(origin) in data for origin in origins)
+    return entry._replace(
+        size=len(data), lines=lines, digest=blobs.add(data), names_origin=names_origin
+    )
+
+
+def _holds_dependencies(item: os.DirEntry[str]) -> bool:
+    return item.name == "node_modules" or any(
+        os.path.exists(f"{item.path}/{marker}") for marker in ("pyvenv.cfg", "conda-meta")
+    )
+
+
+def _stand_in(path: str, entry: Entry) -> Entry:
+    """What a slot holds in place of a prerequisite.
+
+    node_modules is a real directory of links, one for each package. So caches that tools put in
+    it stay in the slot, and a workspace's links back into the tree lead into the slot.
+    """
+    name = path.rpartition("/")[2]
+    is_level = entry.kind is Kind.DIRECTORY and (name in ("node_modules", ".bin") or name[0] == "@")
+    return entry if is_level or entry.kind is Kind.LINK else Entry(Kind.SHARED, Role.PREREQUISITE)

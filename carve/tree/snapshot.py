@@ -1,0 +1,85 @@
+"""A directory at one moment: names, bytes, modes, times and links."""
+
+import bisect
+import enum
+import functools
+import hashlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Kind(enum.IntEnum):
+    FILE = 0
+    DIRECTORY = 1
+    LINK = 2
+    SPECIAL = 3  # A FIFO or a socket. Its mode tells which.
+    SHARED = 4  # Stands for the node's one copy of the same path in `Snapshot.shared`.
+
+
+class Role(enum.IntEnum):
+    CUT = 0
+    KEEP = 1  # In the result, unchanged.
+    CARRIED = 2  # The same, but no part of the size or the report: .git.
+    PREREQUISITE = 3  # In every slot, and only named in the result.
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    role: Role = Role.CUT
+    mode: int = 0o644
+    mtime_ns: int = 0
+    size: int = 0
+    lines: int = 0  # Zero for a file that is not text, which is only ever dropped whole.
+    digest: bytes = b""
+    target: str = ""  # What a link says.
+    names_origin: bool = False  # The text spells out the source's absolute path.
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Paths are relative, with `/`, and every directory is an entry of its own.
+
+    `origins` are the absolute spellings of the source directory, the real path first.
+    """
+
+    origins: tuple[str, ...]
+    entries: dict[str, Entry]
+    shared: dict[str, Entry] = field(default_factory=dict)
+
+    @functools.cached_property
+    def id(self) -> str:
+        """Depends on content alone, so that a fresh checkout of the same source has the same."""
+        hasher = hashlib.sha256()
+        for path in self.paths:
+            entry = self.entries[path]
+            facts = (path, int(entry.kind), int(entry.role), entry.mode, entry.digest, entry.target)
+            hasher.update(ascii(facts).encode())
+        hasher.update(ascii(sorted((path, e.size) for path, e in self.shared.items())).encode())
+        return hasher.hexdigest()[:32]
+
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        """Sorted, so a directory comes before what it holds."""
+        return sorted(self.entries)
+
+    def under(self, directory: str) -> list[str]:
+        """Everything inside a directory, at any depth."""
+        # "0" is the character after "/".
+        first = bisect.bisect_left(self.paths, directory + "/")
+        return self.paths[first : bisect.bisect_left(self.paths, directory + "0", first)]
+
+    @property
+    def prerequisites(self) -> list[str]:
+        return [
+            path
+            for path in self.paths
+            if self.entries[path].role is Role.PREREQUISITE
+            and (
+                (parent := parent_of(path)) == ""
+                or self.entries[parent].role is not Role.PREREQUISITE
+            )
+        ]
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition("/")[0]

@@ -1,0 +1,26 @@
+"""What a job asks of a slot."""
+
+from dataclasses import dataclass, field
+
+from carve.oracle.criteria import Criteria
+from carve.workers.process import Limits
+
+
+@dataclass(frozen=True)
+class Task:
+    """In `argv` and `env`, the source's absolute path is replaced by the slot's."""
+
+    argv: tuple[str, ...]
+    criteria: Criteria = field(default_factory=Criteria)
+    limits: Limits = field(default_factory=Limits)
+    cwd: str = "."  # Relative to the tree. With no tree: the absolute directory to run in.
+    env: dict[str, str | None] = field(default_factory=dict)  # None unsets.
+    # Shell commands. `prepare` runs once for each tree in a slot, and what it makes is kept.
+    prepare: str | None = None
+    must_pass: str | None = None  # Runs, in a restored slot, only after the failure reproduced.
+    must_pass_seconds: float | None = None
+    teardown: str | None = None
+    warm: tuple[str, ...] = ()  # Regexes for the paths that stay between probes.
+    cold: bool = False  # Start from an empty slot.
+    trace: bool = False  # Report what the run opened and executed.
+    keep_output: bool = False

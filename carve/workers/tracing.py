@@ -1,0 +1,82 @@
+"""Finding out which files a run opened and which lines it executed."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from carve.oracle.observation import Trace
+
+# Earlier than any modification time, so that even a relatime mount records the next read.
+_NEVER_READ_NS = 10**9
+_MAX_RECORD_BYTES = 64 << 20
+
+
+def begin(directory: Path, root: str, files: Iterable[str]) -> dict[str, str]:
+    """Prepare a slot for a traced run, and return what to add to its environment."""
+    directory.mkdir()
+    for path in files:
+        full = f"{root}/{path}"
+        os.utime(full, ns=(_NEVER_READ_NS, os.stat(full).st_mtime_ns))
+    return {
+        "CARVE_TRACE": str(directory),
+        "NODE_V8_COVERAGE": str(directory / "node"),
+        "GIT_TRACE": str(directory / "git"),
+    }
+
+
+def collect(directory: Path, root: str, files: Iterable[str]) -> Trace:
+    opened = tuple(path for path in files if _was_read(f"{root}/{path}"))
+    executed: dict[str, set[int]] = {}
+    for record in _records(directory / "python-lines"):
+        number, _, path = record.partition(" ")
+        if number.isdigit():
+            executed.setdefault(path, set()).add(int(number))
+    for report in (directory / "node").glob("*.json"):
+        with contextlib.suppress(ValueError, KeyError, OSError):  # Cut short by a crash.
+            _add_v8_lines(report, root, executed)
+    return Trace(
+        opened or None,
+        {path: tuple(sorted(lines)) for path, lines in executed.items()},
+        tuple(dict.fromkeys(_records(directory / "import-paths"))),
+        (directory / "git").exists(),
+    )
+
+
+def _was_read(full: str) -> bool:
+    try:
+        return os.lstat(full).st_atime_ns != _NEVER_READ_NS
+    except OSError:
+        return True
+
+
+def _records(file: Path) -> list[str]:
+    if not file.exists() or file.stat().st_size > _MAX_RECORD_BYTES:
+        return []
+    return os.fsdecode(file.read_bytes()).splitlines()
+
+
+def _add_v8_lines(report: Path, root: str, executed: dict[str, set[int]]) -> None:
+    if report.stat().st_size > _MAX_RECORD_BYTES:
+        return
+    for script in json.loads(report.read_bytes())["result"]:
+        full = unquote(script["url"]).removeprefix("file://")
+        if not full.startswith(root + "/"):
+            continue
+        # V8 counts UTF-16 units, so a character beyond them takes the room of two.
+        text = re.sub("[^\0-\uffff]", "__", Path(full).read_bytes().decode(errors="replace"))
+        ranges = [span for function in script["functions"] for span in function["ranges"]]
+        if abs(max((span["endOffset"] for span in ranges), default=0) - len(text)) > 1:
+            continue  # A transformer ran something other than this text.
+        ran = bytearray(len(text) + 1)
+        for span in sorted(ranges, key=lambda span: span["startOffset"] - span["endOffset"]):
+            start, end = span["startOffset"], span["endOffset"]
+            ran[start:end] = bytes([span["count"] > 0]) * (end - start)
+        lines, offset = executed.setdefault(full[len(root) + 1 :], set()), 0
+        for number, line in enumerate(text.split("\n"), 1):
+            if line.strip() and ran[offset + len(line) - len(line.lstrip())]:
+                lines.add(number)
+            offset += len(line) + 1

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def private_state(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's stored evidence, or joins their cluster."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    for name in ("CARVE_STORE", "CARVE_ADDRESS", "RAY_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def make_tree(tmp_path):
+    """Write {path: text or bytes} into a new directory. Text that starts with #! is executable."""
+
+    def make(files, name="project"):
+        root = tmp_path / name
+        root.mkdir(exist_ok=True)
+        for path, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(data)
+            if data.startswith(b"#!"):
+                (root / path).chmod(0o755)
+        return root
+
+    return make
+
+
+@pytest.fixture
+def carve(tmp_path):
+    """Run the real command line, by default from the test's directory."""
+
+    def run(*args, cwd=tmp_path, **options):
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "carve", *map(str, args)],
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            **options,
+        )
+        assert "carve/cli/main.py" not in done.stderr, f"carve crashed:\n{done.stderr}"
+        return done
+
+    return run
