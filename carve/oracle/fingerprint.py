@@ -1,0 +1,141 @@
+"""Finds the failures in a command's output, and decides whether a later run shows the same one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from carve.oracle.normalise import Site, plain
+from carve.oracle.readers import noise, read
+from carve.oracle.readers.common import Failure, Tree
+from carve.oracle.readers.fallback import OUTPUT
+
+__all__ = ["Failure", "Fingerprint", "find_failures", "lock"]
+
+SILENCE = Failure("", "", "", "")
+_NO_MESSAGE = Failure(OUTPUT, "", "", "")
+
+# Up to this many lines from an unknown tool are taken to tell of one failure, and all are
+# required. More are taken for a list of separate failures.
+_MAX_MESSAGE_LINES = 4
+# Compilers stop at about this many errors, so a cut may uncover others that were there before.
+_MAX_BUILD_ERRORS = 10
+_BUILD_TOOLS = ("compiler", "linker")
+
+
+def find_failures(stdout: str, stderr: str, site: Site) -> tuple[Failure, ...]:
+    """Every failure in the output, the best one to lock onto first. Never empty."""
+    if not stdout and not stderr:
+        return (SILENCE,)
+    return read(plain(stdout, site), plain(stderr, site), Tree(site)) or (_NO_MESSAGE,)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """The failure to keep. The fields of its Failures are templates: see `readers.noise`."""
+
+    failure: Failure
+    also: tuple[Failure, ...] = ()  # further lines of the same failure, all required
+    build_errors: tuple[Failure, ...] | None = None  # if given, a run may show no others
+
+    def matches(self, failures: Sequence[Failure]) -> bool:
+        return all(_shown(wanted, failures) for wanted in (self.failure, *self.also)) and (
+            self.build_errors is None
+            or all(
+                any(_fits(known, found) for known in self.build_errors)
+                for found in failures
+                if _breaks_build(found)
+            )
+        )
+
+    def describe(self) -> str:
+        return "; ".join(noise.show(f.describe(), "*") for f in (self.failure, *self.also))
+
+    @property
+    def words(self) -> str:
+        """The test, error and place as plain text."""
+        parts = (p for f in (self.failure, *self.also) for p in (f.test, f.error, f.place) if p)
+        return noise.show("\n".join(parts), " ")
+
+
+def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
+    """The failure that all runs of one tree share, or None if they show different failures."""
+    if not runs or not all(runs):
+        return None
+    # A line from an unknown tool must not stand in for a test or a crash that comes and goes.
+    recognised = any(run[0].tool != OUTPUT for run in runs)
+    for first in runs[0]:
+        if recognised and first.tool == OUTPUT:
+            continue
+        if chosen := _common(first, runs):
+            break
+        if not first.test and first.tool not in _BUILD_TOOLS:
+            return None  # a process ends once: what else it printed is not why
+    else:
+        return None
+    lines = [f for f in runs[0] if f.tool == OUTPUT and f != first]
+    also = [_common(line, runs) for line in lines] if len(lines) < _MAX_MESSAGE_LINES else []
+    build_errors = None
+    if not chosen.test:
+        known = dict.fromkeys(f for run in runs for f in run if _breaks_build(f))
+        if len(known) < _MAX_BUILD_ERRORS:
+            build_errors = (chosen, *known)
+    return Fingerprint(chosen, tuple(dict.fromkeys(filter(None, also))), build_errors)
+
+
+def _common(wanted: Failure, runs: Sequence[Sequence[Failure]]) -> Failure | None:
+    """A template for a failure of the first run and its counterparts in all the others."""
+    samples = [wanted]
+    for run in runs[1:]:
+        if wanted in run:
+            continue
+        # What the first run shows as well is another failure, not a variant of this one.
+        variants = (f for f in run if _alike(wanted, f) and f not in runs[0])
+        variant = next((f for f in variants if _merge([wanted, f])), None)
+        if variant is None:
+            return None
+        samples.append(variant)
+    return _merge(samples)
+
+
+def _alike(one: Failure, other: Failure) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def _identity(failure: Failure) -> tuple[str, ...]:
+    """What noise may not touch. Of a test's name, that is all but parameters and numbers."""
+    kind = re.match(
+        r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[\w.$]*(?=: )", failure.error
+    )
+    test = re.sub(r"\[.*|\b[0-9a-f-]{8,}\b|\d{4,}", "", failure.test)
+    place = re.sub(r"\d+", "", failure.place)
+    return failure.tool, test, place, re.sub(r"\w*\d\w*", "", kind[0]) if kind else ""
+
+
+def _merge(samples: Sequence[Failure]) -> Failure | None:
+    test = noise.generalise([f.test for f in samples])
+    error = noise.generalise([f.error for f in samples])
+    place = noise.generalise([f.place for f in samples])
+    if test is None or error is None or place is None:
+        return None
+    return Failure(samples[0].tool, test, error, place)
+
+
+def _shown(wanted: Failure, failures: Sequence[Failure]) -> bool:
+    return any(_fits(wanted, found) for found in failures)
+
+
+def _fits(template: Failure, found: Failure) -> bool:
+    if template == _NO_MESSAGE and found == SILENCE:
+        return True  # the warnings and progress lines were cut
+    return (
+        template.tool == found.tool
+        and noise.fits(template.test, found.test)
+        and noise.fits(template.place, found.place)
+        and noise.fits(template.error, found.error)
+    )
+
+
+def _breaks_build(failure: Failure) -> bool:
+    return failure.tool in _BUILD_TOOLS or (
+        failure.tool == OUTPUT and "syntax error" in failure.error.lower()
+    )

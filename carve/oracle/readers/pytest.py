@@ -1,0 +1,94 @@
+"""pytest's report, in every --tb style."""
+
+import re
+from collections.abc import Iterator
+
+from carve.oracle.readers import python
+from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+
+_BANNER = r"^=+ (.+) =+$"
+_TEST = r"^_+ (?!_ )(.+) _+$"
+_CAPTURED = r"^-+ (?:Captured |generated xml|coverage:)"
+_CHAINED = r"(?m)^(?:During handling of the above exception|The above exception was the direct).*$"
+# In the long style a frame's source comes before its location, in the short style after it.
+_LOCATION = r"(?m)^([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
+
+
+def read(text: str, tree: Tree) -> Iterator[Failure]:
+    parts = [(heading[1], body) for heading, body in sections(_BANNER, text)]
+    summary = [
+        entry
+        for title, body in parts
+        if title == "short test summary info"
+        for entry in re.findall(r"(?m)^(FAILED|ERROR) (\S.*?)(?: - (.*))?$", body)
+    ]
+    reported = False
+    for wanted in ("FAILURES", "ERRORS"):
+        for title, body in parts:
+            if title == wanted:
+                for found in _report(body, [e[1] for e in summary if e[0] == "FAILED"], tree):
+                    reported = True
+                    yield found
+    if not reported:
+        # With --tb=no this is all there is. The message is cut, but better than none.
+        for _, test, message in summary:
+            yield failure("pytest", test, message)
+    for heading, body in sections(r"^\w+ while loading conftest '.+'\.$", text):
+        yield failure("pytest", heading[0], *_explain(body, tree))
+
+
+def _report(body: str, failed: list[str], tree: Tree) -> Iterator[Failure]:
+    headed = False
+    for heading, section in sections(_TEST, body):
+        headed = True
+        yield failure("pytest", heading[1], *_explain(before(_CAPTURED, section), tree))
+    if not headed:  # --tb=line: one location for each failed test, in the summary's order
+        lines = re.findall(r"(?m)^([^\s:][^:\n]*):\d+: (.+)$", body)
+        tests = failed if len(failed) == len(lines) else [""] * len(lines)
+        for test, (path, message) in zip(tests, lines, strict=True):
+            yield failure("pytest", test, python.tidy(message), tree.own(path))
+
+
+def _explain(section: str, tree: Tree) -> tuple[str, str]:
+    if "\nE " not in section and "Traceback (most recent call last):" in section:
+        error, place = python.explain(section, tree)
+        return _message(error.split("\n")), place
+    return python.chain([_link(part, tree) for part in re.split(_CHAINED, section)])
+
+
+def _link(section: str, tree: Tree) -> tuple[str, str]:
+    lines = re.findall(r"(?m)^E (.*)", section)
+    message = _message(lines) if lines else section.strip()
+    if "!!! Recursion detected" in section:
+        message = "RecursionError: maximum recursion depth exceeded"
+    frames: list[Frame] = []
+    start = 0
+    for location in re.finditer(_LOCATION, section):
+        function = location[2] or _function(section[start : location.start()])
+        frames.append((location[1], function))
+        start = location.end()
+    return message, tree.place(reversed(frames), message)
+
+
+def _function(listing: str) -> str:
+    """The function whose source a frame of the long style lists."""
+    listing = listing.rpartition("_ _ _ _")[2]
+    match = re.search(r"(?m)^[ >]   [ ]*(?:async )?def (\w+)", listing)
+    return match[1] if match else "<module>"
+
+
+def _message(lines: list[str]) -> str:
+    """The message, without the explanations that echo source or repeat the values."""
+    lines = [line.strip() for line in lines]
+    if lines and lines[0].startswith('File "'):  # a syntax error, after the source that it quotes
+        lines = [line for line in lines if re.match(r"\w+Error: ", line)]
+    kept: list[str] = []
+    asserted = False
+    for line in lines:
+        if re.match(r"\+ +(?:where|and) ", line):
+            value = re.match(r"\+ +where (?:False|True|None) = (<built-in method .*)", line)
+            kept += [value[1]] if value else []
+        elif not asserted or not re.match(r"Use -v|\.\.\.Full output|Omitting \d|\? ", line):
+            kept.append(line)
+        asserted = asserted or bool(re.match(r"(?:AssertionError: )?assert ", line))
+    return python.tidy("\n".join(kept))

@@ -1,0 +1,87 @@
+"""Python tracebacks, alone and in the report of unittest."""
+
+import re
+from collections.abc import Iterator
+
+from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+
+_FRAME = r'^[ |]*File "([^"\n]+)", line \d+(?:, in (.+))?$'
+_START = r"^(?:[ +]*Exception Group )?Traceback \(most recent call last\):\n"
+_CHAINED = r"\n(?:During handling of the above exception|The above exception was the direct cause)"
+_EXCEPTION = r"^[A-Za-z_][\w.<>]*(?::|$)"
+# What follows a message and is not part of it.
+_END = (
+    r"^(?:-{70}$|={70}$|Std(?:out|err):$|g?make(?:\[\d+\])?: |npm |Exception ignored"
+    r"|\S+: \w+Warning: |\[?(?:\d{4}-\d\d-\d\d|INFO|DEBUG|WARNING|ERROR)\b)"
+)
+
+
+def read_unittest(text: str, tree: Tree) -> Iterator[Failure]:
+    for heading, body in sections(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (.+)$", text):
+        body = body.partition("-" * 70 + "\n")[2]
+        body = before(r"^(?:-{70}\nRan \d|Std(?:out|err):$)", body)
+        error, place = explain(body, tree)
+        yield failure("unittest", heading[1], error, place)
+
+
+def read_tracebacks(text: str, tree: Tree) -> Iterator[Failure]:
+    """The last first: the earlier ones were caught, or ended only a thread or a child."""
+    chains: list[list[str]] = []
+    for heading, body in sections(_START, text):
+        if chains and re.search(_CHAINED, chains[-1][-1][-100:]):
+            chains[-1].append(heading[0] + body)
+        elif not re.search(
+            r"Exception ignored.*\n\Z", text[max(0, heading.start() - 300) : heading.start()]
+        ):
+            chains.append([heading[0] + body])
+    if not chains and (start := re.search(r'^  File "[^"\n]+", line \d+$', text, re.MULTILINE)):
+        chains.append([text[start.start() :]])  # the main script does not compile
+    for chain in reversed(chains):
+        yield failure("python", "", *explain("".join(chain), tree))
+
+
+def read_fatal(text: str, tree: Tree) -> Iterator[Failure]:
+    """The stack that faulthandler prints when the interpreter crashes."""
+    for heading, body in sections(r"Fatal Python error: .+$", text):
+        stack = body.rpartition("Current thread ")[2]
+        frames = re.findall(r'(?m)^  File "([^"\n]+)", line \d+ in (.+)$', stack)
+        yield failure("python", "", heading[0], tree.place(frames))
+
+
+def explain(traceback: str, tree: Tree) -> tuple[str, str]:
+    """The error and place of a traceback, which may be a chain."""
+    return chain([_link(part, tree) for part in re.split(_CHAINED + ".*\n", traceback)])
+
+
+def chain(links: list[tuple[str, str]]) -> tuple[str, str]:
+    """Join the (error, place) of chained exceptions, earliest first.
+
+    The first one counts too: a wrapper often says the same whatever went wrong inside it.
+    """
+    error, place = links[-1]
+    if len(links) > 1:
+        cause, origin = links[0]
+        error += f"\ncaused by {cause}" + (f" (at {origin})" if origin else "")
+    return error, place
+
+
+def tidy(message: str) -> str:
+    """Drop the parts of a message that depend on unrelated code."""
+    if message.startswith("RecursionError: maximum recursion depth exceeded"):
+        return "RecursionError: maximum recursion depth exceeded"
+    return re.sub(r"(?m)\. Did you (?:mean:|forget to import) '.{1,200}\?$", "", message)
+
+
+def _link(traceback: str, tree: Tree) -> tuple[str, str]:
+    if "Exception Group Traceback" in traceback:
+        traceback = re.sub(r"(?m)^ +\| ", "", traceback)
+        members = re.split(r"(?m)^ +\+[-+]+ (?:\d+|\.\.\.) -+\n", traceback)
+        if len(members) > 1:  # the group itself only counts its members
+            traceback = before(r"^ +\+-", members[-1] if len(members) == 2 else members[1])
+    first = re.search(_FRAME, traceback, re.MULTILINE)
+    stack = traceback[first.start() :] if first else traceback
+    start = re.search(_EXCEPTION, stack, re.MULTILINE)
+    split = start.start() if start else len(stack)
+    message = tidy(before(_END, stack[split:]))
+    frames: list[Frame] = re.findall(_FRAME, stack[:split], re.MULTILINE)
+    return message, tree.place(reversed(frames), message)
