@@ -1,0 +1,1 @@
+"""What to try next. No I/O and no clock: it proposes candidates and is told verdicts."""

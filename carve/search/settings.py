@@ -1,0 +1,37 @@
+"""How deep a search cuts, and which hints it follows."""
+
+import enum
+from dataclasses import dataclass
+
+
+class Level(enum.StrEnum):
+    FILES = "files"
+    BLOCKS = "blocks"
+    LINES = "lines"
+    CHARS = "chars"
+
+    def reaches(self, other: "Level") -> bool:
+        order = list(Level)
+        return order.index(self) >= order.index(other)
+
+
+class Hint(enum.StrEnum):
+    """A source of guesses. The benchmarks switch each one off to see what it is worth."""
+
+    GRAMMAR = "grammar"
+    OPENED = "opened"
+    COVERAGE = "coverage"
+    NAMES = "names"
+    OUTPUT = "output"
+    BLAME = "blame"
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: Level = Level.LINES
+    hints: frozenset[Hint] = frozenset(Hint)
+    # Read every file that is cut as this language, or as "text", whatever its name.
+    language: str | None = None
+    # Make only cuts that leave the file's syntax whole, and never drop the file itself.
+    structure_only: bool = False
+    keep_files: bool = False
