@@ -1,0 +1,151 @@
+"""A run in a bounded number of words: counts, the rate, and the failures in groups."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from carve.evidence import rates
+from carve.evidence.records import Run, RunStatus, Source, Trial, Verdict, Where
+from carve.oracle.criteria import Criteria
+from carve.oracle.fingerprint import Failure
+from carve.oracle.observation import Ending, TestState
+from carve.units import show_duration
+
+_GROUPS_SHOWN, _FAILURES_SHOWN, _TRIALS_SHOWN = 20, 3, 10
+# Up to this many messages that differ only in numbers are different failures, such as HTTP 404
+# and 500. More are one failure with a port, an id or a random value in it.
+_MAX_VARIANTS = 3
+_NUMBERED_WORD = r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|[^\W\d]*\d\w*(?:\.\d+)*)"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Trials that ended alike and showed the same failures."""
+
+    count: int
+    verdict: Verdict
+    ending: str
+    failures: tuple[str, ...]
+    trials: tuple[int, ...]  # The first few.
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    id: str
+    path: Path
+    status: RunStatus
+    reason: str
+    command: tuple[str, ...]
+    cwd: str
+    source: Source | None
+    target: tuple[str, ...]  # What counts as the failure.
+    where: Where
+    concurrency: int | None
+    timeout: float | None
+    started_at: str
+    requested: int
+    trials: int
+    matched: int
+    failed: int  # Matches, and trials that were broken, inconclusive or interrupted.
+    passed: int  # The rest, which includes the unrelated.
+    unrelated: int
+    inconclusive: int
+    unhealthy: int  # Neither a match nor a healthy exit.
+    failure_rate: float
+    match_rate: float  # Among the trials that were not interrupted.
+    match_interval: tuple[float, float]
+    median_seconds: float
+    longest_seconds: float
+    groups: tuple[Group, ...]  # The largest first.
+    groups_omitted: int
+
+
+def summarise(run: Run) -> RunSummary:
+    header, experiment = run.header, run.experiment
+    counts = Counter(trial.verdict for trial in run.trials)
+    total, matched = len(run.trials), counts[Verdict.MATCHED]
+    failed = sum(trial.failed for trial in run.trials)
+    seconds = sorted(t.seen.seconds for t in run.trials if t.verdict is not Verdict.INTERRUPTED)
+    groups = group(run.trials, experiment.criteria)
+    return RunSummary(
+        id=header.id,
+        path=run.path,
+        status=header.status,
+        reason=header.reason,
+        command=experiment.argv,
+        cwd=experiment.cwd,
+        source=header.source,
+        target=tuple(experiment.criteria.describe()),
+        where=experiment.where,
+        concurrency=experiment.concurrency,
+        timeout=experiment.timeout,
+        started_at=header.started_at,
+        requested=experiment.repeat,
+        trials=total,
+        matched=matched,
+        failed=failed,
+        passed=total - failed,
+        unrelated=counts[Verdict.UNRELATED],
+        inconclusive=counts[Verdict.INCONCLUSIVE],
+        unhealthy=sum(trial.unhealthy for trial in run.trials),
+        failure_rate=failed / total if total else 0.0,
+        match_rate=matched / len(seconds) if seconds else 0.0,
+        match_interval=rates.interval(matched, len(seconds)),
+        median_seconds=seconds[len(seconds) // 2] if seconds else 0.0,
+        longest_seconds=seconds[-1] if seconds else 0.0,
+        groups=tuple(groups[:_GROUPS_SHOWN]),
+        groups_omitted=len(groups[_GROUPS_SHOWN:]),
+    )
+
+
+def describe_trial(trial: Trial, criteria: Criteria) -> str:
+    """How a trial ended, and what kept it from counting."""
+    seen = trial.seen
+    if seen.ending is Ending.TIMEOUT:
+        return f"timeout after {show_duration(seen.seconds)}"
+    if seen.ending is not Ending.EXITED:
+        return seen.describe_ending()
+    missing = (marker for marker, on in zip(criteria.markers, seen.marked, strict=False) if not on)
+    remarks = [seen.problem, *(f"{marker.stream} lacks {marker.text!r}" for marker in missing)]
+    if seen.test is TestState.FAILED_OTHERWISE:
+        remarks.append("the test failed with another message")
+    return ", ".join(filter(None, [seen.describe_ending(), *remarks]))
+
+
+def failures_of(trial: Trial) -> tuple[Failure, ...]:
+    """What a trial that did not pass showed. Silence is not listed."""
+    shown = () if trial.verdict is Verdict.PASSED else trial.seen.failures
+    return tuple(failure for failure in shown if failure.error or failure.test)
+
+
+def shape_of(trial: Trial) -> frozenset[Failure]:
+    """A trial's failures, whatever their order and the numbers in their messages."""
+    return frozenset(map(_masked, failures_of(trial)))
+
+
+def group(trials: Sequence[Trial], criteria: Criteria) -> list[Group]:
+    families: dict[tuple[Verdict, str, frozenset[Failure]], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.verdict is not Verdict.PASSED:
+            hung = trial.seen.ending is Ending.TIMEOUT
+            ending = "timeout" if hung else describe_trial(trial, criteria)
+            families[trial.verdict, ending, shape_of(trial)].append(trial)
+    groups = []
+    for (verdict, ending, _), family in families.items():
+        variants: dict[frozenset[Failure], list[Trial]] = defaultdict(list)
+        for trial in family:
+            variants[frozenset(failures_of(trial))].append(trial)
+        noisy = len(variants) > _MAX_VARIANTS
+        for members in [family] if noisy else variants.values():
+            failures = [_masked(f) if noisy else f for f in failures_of(members[0])]
+            lines = [failure.describe() for failure in failures[:_FAILURES_SHOWN]]
+            lines += ["and more"] if failures[_FAILURES_SHOWN:] else []
+            indices = tuple(trial.index for trial in members[:_TRIALS_SHOWN])
+            groups.append(Group(len(members), verdict, ending, tuple(lines), indices))
+    return sorted(groups, key=lambda found: (-found.count, found.trials))
+
+
+def _masked(failure: Failure) -> Failure:
+    return replace(failure, error=re.sub(_NUMBERED_WORD, "*", failure.error))
