@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from carve.oracle.normalise import Site, plain
 from carve.oracle.readers import noise, read
 from carve.oracle.readers.common import Failure, Tree
-from carve.oracle.readers.fallback import OUTPUT
+from carve.oracle.readers.fallback import CHECK, OUTPUT
 
 __all__ = ["Failure", "Fingerprint", "find_failures", "lock"]
 
@@ -15,7 +15,7 @@ SILENCE = Failure("", "", "", "")
 _NO_MESSAGE = Failure(OUTPUT, "", "", "")
 
 # Up to this many lines from an unknown tool are taken to tell of one failure, and all are
-# required. More are taken for a list of separate failures.
+# required. Of more, the first and the last are.
 _MAX_MESSAGE_LINES = 4
 # Compilers stop at about this many errors, so a cut may uncover others that were there before.
 _MAX_BUILD_ERRORS = 10
@@ -68,18 +68,18 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
             continue
         if chosen := _common(first, runs):
             break
-        if not first.test and first.tool not in _BUILD_TOOLS:
+        if not first.test and first.tool not in (*_BUILD_TOOLS, CHECK):
             return None  # a process ends once: what else it printed is not why
     else:
         return None
     lines = [f for f in runs[0] if f.tool == OUTPUT and f != first]
-    also = [_common(line, runs) for line in lines] if len(lines) < _MAX_MESSAGE_LINES else []
-    build_errors = None
-    if not chosen.test:
-        known = dict.fromkeys(f for run in runs for f in run if _breaks_build(f))
-        if len(known) < _MAX_BUILD_ERRORS:
-            build_errors = (chosen, *known)
-    return Fingerprint(chosen, tuple(dict.fromkeys(filter(None, also))), build_errors)
+    if len(lines) >= _MAX_MESSAGE_LINES:
+        lines = lines[-1:]
+    also = tuple(dict.fromkeys(filter(None, (_common(line, runs) for line in lines))))
+    known = tuple(dict.fromkeys(f for run in runs for f in run if _breaks_build(f)))
+    if chosen.test or len(known) >= _MAX_BUILD_ERRORS:
+        return Fingerprint(chosen, also)
+    return Fingerprint(chosen, also, (chosen, *known) if known else ())
 
 
 def _common(wanted: Failure, runs: Sequence[Sequence[Failure]]) -> Failure | None:

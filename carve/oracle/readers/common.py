@@ -3,6 +3,7 @@
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -65,13 +66,14 @@ class Tree:
 
     def place(self, frames: Iterable[Frame], error: str = "") -> str:
         """The first frame in the tree, of frames that are listed from the innermost outwards."""
-        own = ((file, function) for path, function in frames if (file := self.own(path)))
+        own: Iterator[Frame] = (
+            (file, function) for path, function in frames if (file := self.own(path))
+        )
         if re.search(OVERFLOW, error[:200]):
-            counts: dict[Frame, int] = {}
-            for frame in own:
-                counts[frame] = counts.get(frame, 0) + 1
+            counts = Counter(own)
+            often = max(2, max(counts.values(), default=0) // 4)
             # Name the cycle by its first member in the alphabet, wherever it was cut.
-            own = (f for f in sorted([f for f in counts if counts[f] > 1] or list(counts)[:1]))
+            own = iter(sorted(f for f in counts if counts[f] >= often) or counts)
         for file, function in own:
             return f"{file} in {function}" if function else file
         return ""

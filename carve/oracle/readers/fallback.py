@@ -5,6 +5,7 @@ import re
 from carve.oracle.readers.common import Failure, failure
 
 OUTPUT = "output"
+CHECK = "check"  # one of the failed checks of a home-made test script
 
 _WINDOW = 128 * 1024  # read of each end of a stream
 _MAX_LINE = 4000
@@ -42,6 +43,8 @@ _PROGRESS = (
     r"\W*(?:[a-z]{2,}ing\b|step\b|done\b|finished\b|started\b|loaded\b|processed\b|clean ?up\b"
     r"|\d+/\d+|\d+%|bye\b)|.*(?:\.\.\.|…|\bdone\.?)$|\./\S+(?: |$)"
 )
+_NEVER_MESSAGE = rf"{_VERDICT}|\./\S+(?: |$)"
+_CHECK = r"\W{0,8}(?:FAIL(?:ED)?\b|[✗✘✕] )|.{1,200}[.:] +FAIL(?:ED)?\b"
 _VALUE = r"\s*(?:got|actual|but|want(?:ed)?|received|found|left|right|reason|caused by)\b"
 _FRAME = r"\s+(?:at|from|#\d+) "
 
@@ -51,13 +54,22 @@ def read(stdout: str, stderr: str) -> list[Failure]:
     out, err = _lines(stdout), _lines(stderr)
     verdicts = [line for line in err + out if re.match(_VERDICT, line.lower())]
     messages = _alarms(err) + _alarms(out)
-    # The last word on stderr counts even if it sounds harmless: an alarm may be an old log line.
+    # The last word counts even if it sounds harmless: an alarm may be an old log line.
     last = _last(err) or ("" if messages else _last(out))
     if last and not any(last in message for message in messages):
         messages.insert(0, last)
-    if not messages and not verdicts:
-        messages = (err or out)[-1:]
-    return [failure(OUTPUT, "", message) for message in messages + verdicts[:1]]
+    if not messages:  # what looks like progress may be the message after all
+        messages = [line for line in out + err if not re.match(_NEVER_MESSAGE, line.lower())][-1:]
+    checks = [message for message in messages if re.match(_CHECK, message)]
+    others = [message for message in messages if not re.match(_CHECK, message)]
+    return [failure(CHECK, "", message) for message in checks] + [
+        failure(OUTPUT, "", message) for message in others or ([] if checks else verdicts[-1:])
+    ]
+
+
+def is_filler(line: str) -> bool:
+    """Whether a line only reports progress, or that something failed."""
+    return bool(re.match(f"{_VERDICT}|{_PROGRESS}", line.lower()))
 
 
 def alarms(text: str) -> list[Failure]:
@@ -98,5 +110,5 @@ def _continues(message: list[str], line: str) -> bool:
 
 
 def _last(lines: list[str]) -> str:
-    skip = re.compile(f"{_VERDICT}|{_PROGRESS}|{_FRAME}").match
-    return next((line for line in reversed(lines) if not skip(line.lower())), "")
+    telling = (line for line in reversed(lines) if not is_filler(line))
+    return next((line for line in telling if not re.match(_FRAME, line)), "")

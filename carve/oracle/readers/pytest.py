@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 
 from carve.oracle.readers import python
-from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+from carve.oracle.readers.common import MAX_NAME, Failure, Frame, Tree, before, failure, sections
 
-_BANNER = r"^=+ (.+) =+$"
+_BANNER = (
+    r"^=+ (X?FAILURES|ERRORS|X?PASSES|warnings summary|short test summary info|tests coverage"
+    r"|slowest .*|\d+ \w+.* in \d.*) =+$"
+)
 _TEST = r"^_+ (?!_ )(.+) _+$"
 _CAPTURED = r"^-+ (?:Captured |generated xml|coverage:)"
 _CHAINED = r"(?m)^(?:During handling of the above exception|The above exception was the direct).*$"
 # In the long style a frame's source comes before its location, in the short style after it.
-_LOCATION = r"(?m)^([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
+_LOCATION = r"(?m)^(?!E )([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
 
 
 def read(text: str, tree: Tree) -> Iterator[Failure]:
@@ -41,12 +44,23 @@ def _report(body: str, failed: list[str], tree: Tree) -> Iterator[Failure]:
     headed = False
     for heading, section in sections(_TEST, body):
         headed = True
-        yield failure("pytest", heading[1], *_explain(before(_CAPTURED, section), tree))
+        section = before(_CAPTURED, section)
+        test = _unnumbered(heading[1], section)
+        yield failure("pytest", test, *_explain(section, tree))
     if not headed:  # --tb=line: one location for each failed test, in the summary's order
         lines = re.findall(r"(?m)^([^\s:][^:\n]*):\d+: (.+)$", body)
         tests = failed if len(failed) == len(lines) else [""] * len(lines)
         for test, (path, message) in zip(tests, lines, strict=True):
             yield failure("pytest", test, python.tidy(message), tree.own(path))
+
+
+def _unnumbered(test: str, section: str) -> str:
+    """A parameter that has no short form is named after its argument and its position."""
+    name, bracket, parameters = test[:MAX_NAME].partition("[")
+    for argument in re.findall(r"(?<!\w)([A-Za-z_]+)\d+[-\]]", parameters):
+        if re.search(rf"\b{argument}\b", section):
+            parameters = re.sub(rf"\b{argument}\d+", f"{argument}<n>", parameters)
+    return name + bracket + parameters
 
 
 def _explain(section: str, tree: Tree) -> tuple[str, str]:
@@ -58,7 +72,10 @@ def _explain(section: str, tree: Tree) -> tuple[str, str]:
 
 def _link(section: str, tree: Tree) -> tuple[str, str]:
     lines = re.findall(r"(?m)^E (.*)", section)
-    message = _message(lines) if lines else section.strip()
+    if lines:
+        message = _message(lines)
+    else:  # a doctest, after its numbered source, or a bare message
+        message = re.sub(r"(?m)^(?:\d{3,} .*|\d{3,}|\[gw\d+\] .*)$", "", section)
     if "!!! Recursion detected" in section:
         message = "RecursionError: maximum recursion depth exceeded"
     frames: list[Frame] = []
@@ -86,8 +103,8 @@ def _message(lines: list[str]) -> str:
     asserted = False
     for line in lines:
         if re.match(r"\+ +(?:where|and) ", line):
-            value = re.match(r"\+ +where (?:False|True|None) = (<built-in method .*)", line)
-            kept += [value[1]] if value else []
+            if re.search(r"assert (?:False|None|not True)$", lines[0]):
+                kept.append(line)  # the assertion itself shows no value
         elif not asserted or not re.match(r"Use -v|\.\.\.Full output|Omitting \d|\? ", line):
             kept.append(line)
         asserted = asserted or bool(re.match(r"(?:AssertionError: )?assert ", line))

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from carve.oracle.readers import fallback
 from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
 
 _FRAME = r'^[ |]*File "([^"\n]+)", line \d+(?:, in (.+))?$'
 _START = r"^(?:[ +]*Exception Group )?Traceback \(most recent call last\):\n"
 _CHAINED = r"\n(?:During handling of the above exception|The above exception was the direct cause)"
 _EXCEPTION = r"^[A-Za-z_][\w.<>]*(?::|$)"
+_SPEECHLESS = r"AssertionError(?:: False is not true|: True is not false)?"
 # What follows a message and is not part of it.
 _END = (
     r"^(?:-{70}$|={70}$|Std(?:out|err):$|g?make(?:\[\d+\])?: |npm |Exception ignored"
@@ -36,8 +38,28 @@ def read_tracebacks(text: str, tree: Tree) -> Iterator[Failure]:
             chains.append([heading[0] + body])
     if not chains and (start := re.search(r'^  File "[^"\n]+", line \d+$', text, re.MULTILINE)):
         chains.append([text[start.start() :]])  # the main script does not compile
-    for chain in reversed(chains):
-        yield failure("python", "", *explain("".join(chain), tree))
+    for links in reversed(chains):
+        error, place = explain("".join(links), tree)
+        # Nothing marks the end of a message, so what was printed next may have joined it.
+        first, *rest = error.split("\n")
+        rest = [line for line in rest if not fallback.is_filler(line)]
+        yield failure("python", "", [first, *rest], place)
+
+
+def sequel(stream: str) -> str | None:
+    """What follows the last traceback, or None unless that one looks as if it ended its process."""
+    earlier, start, traceback = stream.rpartition("Traceback (most recent call last):\n")
+    if not start:
+        return "\n" if '  File "' in stream else None
+    if not earlier.endswith("| "):  # else it is a member of an exception group
+        outermost = re.search(_FRAME, traceback, re.MULTILINE)
+        if not outermost or outermost[2] not in ("<module>", "_run_module_as_main"):
+            return None
+    return traceback[len(before(_END, traceback)) :] + "\n"
+
+
+def without_tracebacks(stream: str) -> str:
+    return re.sub(f"(?m){_START}(?: .*\n)*.*|^(?:{_CHAINED[2:]}).*", "", stream)
 
 
 def read_fatal(text: str, tree: Tree) -> Iterator[Failure]:
@@ -84,4 +106,8 @@ def _link(traceback: str, tree: Tree) -> tuple[str, str]:
     split = start.start() if start else len(stack)
     message = tidy(before(_END, stack[split:]))
     frames: list[Frame] = re.findall(_FRAME, stack[:split], re.MULTILINE)
+    if re.fullmatch(_SPEECHLESS, message.strip()):
+        # Only its condition tells this assertion from the others in the function.
+        statements = re.findall(r"(?m)^    ((?:self\.)?assert.*)", stack[:split])
+        message += "".join(statement.partition(" #")[0] for statement in statements[-1:])
     return message, tree.place(reversed(frames), message)

@@ -1,0 +1,40 @@
+"""The Test Anything Protocol, as node --test, Test::More and bats write it."""
+
+import re
+from collections.abc import Iterator
+
+from carve.oracle.readers import node
+from carve.oracle.readers.common import Failure, Tree, before, failure, sections
+
+_VALUES = ("name", "error", "message", "expected", "actual", "found", "wanted", "signal")
+
+
+def read(text: str, tree: Tree) -> Iterator[Failure]:
+    # Test::More explains its failures on stderr, away from the results.
+    explained = {
+        heading[1]: before(r"^(?! *#  )", body.removeprefix("\n"))
+        for heading, body in sections(r"^ *#   Failed test '(.*)'$", text)
+    }
+    for result, body in sections(r"^( *)(not )?ok\b(?: \d+)?(?: -)? ?(.*)\n", text):
+        indent, failed, test = result.groups()
+        if not failed or re.search(r"(?i)# (?:todo|skip)", test):
+            continue
+        if not body.startswith(f"{indent}  ---\n"):
+            comments = before(r"^(?! *#)| *# (?:Looks like|Subtest|tests \d)", body)
+            error = re.sub(r"(?m)^ *#(?: +Failed test '.*)?", "", explained.get(test, comments))
+            yield failure("tap", test, error)
+            continue
+        block = before(rf"^{indent}  \.\.\.$", body)
+        fields = {
+            key[1]: re.sub(r"^ ?[|>]-?\n", "", value).strip()
+            for key, value in sections(rf"^{indent}  (\w+):", block)
+        }
+        if node.is_bystander(fields.get("error", "")):
+            continue
+        error = "\n".join(
+            f"{key}: {node.tidy(fields[key])}" if key not in ("name", "error") else fields[key]
+            for key in _VALUES
+            if fields.get(key, "~") != "~"
+        )
+        error = re.sub(r"^'(\w+)'\n", r"\1: ", error)
+        yield failure("tap", test, error, tree.place(node.frames(fields.get("stack", "")), error))
