@@ -5,8 +5,12 @@ import os
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
+from carve.errors import CarveError
+from carve.workers.node import Node
 from carve.workers.pool import Placement, Pool
-from carve.workers.wire import Settings, pack
+from carve.workers.ray.link import open_link
+from carve.workers.ray.local import LocalRay
+from carve.workers.wire import Settings
 from carve.workers.worker import Worker
 
 
@@ -19,11 +23,18 @@ def usable_cpus() -> int:
 async def open_pool(
     placement: Placement, scratch: Path, say: Callable[[str], None]
 ) -> AsyncIterator[Pool]:
-    pool, worker = Pool(say), Worker()
-    slots = placement.jobs or usable_cpus()
-    await worker.start(pack(Settings(slots, dict(os.environ), str(scratch / "worker"))))
-    try:
-        pool.add("local", worker, slots, is_local=True)
+    pool = Pool(say, placement.setup)
+    async with contextlib.AsyncExitStack() as stack:
+        if placement.resources:
+            raise CarveError("--resources picks among a cluster's nodes, so it needs --address")
+        slots = placement.jobs or max(1, int(usable_cpus() / placement.cpus_per_run))
+        settings = Settings(str(scratch / "worker"), dict(os.environ))
+        worker = Worker(settings)
+        stack.push_async_callback(worker.close)
+        if placement.no_ray:
+            pool.add(Node("local", worker, is_local=True), [{}] * slots)
+        else:
+            link = await stack.enter_async_context(open_link(scratch, is_private=True))
+            stack.push_async_callback(LocalRay(pool, link, worker, settings, slots).close)
+        stack.push_async_callback(pool.close)
         yield pool
-    finally:
-        await worker.close()

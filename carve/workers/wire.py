@@ -1,7 +1,7 @@
 """The messages between a pool and its workers."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgpack
 
@@ -10,6 +10,16 @@ from carve.tree.delta import Delta
 from carve.workers.task import Task
 
 T = TypeVar("T")
+
+
+class HostLost(Exception):
+    """The worker is gone or out of reach. The call may or may not have run."""
+
+
+class Host(Protocol):
+    """A way to reach a `Worker`. A `CarveError` that the worker raises is raised here too."""
+
+    async def call(self, method: str, message: bytes) -> bytes: ...
 
 
 def pack(message: object) -> bytes:
@@ -27,17 +37,8 @@ def unpack(kind: type[T], data: bytes) -> T:
 class Settings:
     """How a worker starts."""
 
-    slots: int
-    # The environment of commands. None stands for the node's own.
-    env: dict[str, str] | None = None
-    scratch: str | None = None  # Where to work. None makes a temporary directory.
-
-
-@dataclass(frozen=True)
-class Stored:
-    """Where blobs lie: in files that the node can read, or in the chunks that it was sent."""
-
-    places: tuple[tuple[bytes, str, int, int], ...]
+    scratch: str  # Where to work. Whoever hosts the worker removes it.
+    env: dict[str, str]  # The environment of commands.
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ class Base:
     """A tree that probes will start from, as a change to one that the worker has."""
 
     number: int
-    snapshot: str
+    snapshot: int
     parent: int | None  # None stands for the whole snapshot.
     delta: Delta
-    forget: tuple[int, ...] = ()
+    forget: tuple[int, ...] = ()  # Bases. A snapshot goes with the last of its bases.
 
 
 @dataclass(frozen=True)

@@ -1,137 +1,208 @@
 """The owner of a node's blobs and slots. It knows nothing of Ray."""
 
 import asyncio
-import contextlib
 import errno
+import io
 import os
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from carve.errors import CarveError
 from carve.oracle.observation import Ending, Observation
+from carve.tree import disk
 from carve.tree.blobs import Blobs, Place
 from carve.tree.delta import Layout, changed_layout, changes
 from carve.tree.snapshot import Snapshot
-from carve.workers.scratch import Scratch
 from carve.workers.shared import copy_shared
+from carve.workers.slot import Slot
 from carve.workers.station import Checkout, Station
-from carve.workers.wire import Base, Probe, Settings, Stored, pack, unpack
+from carve.workers.wire import Base, Host, Probe, Settings, pack, unpack
+
+_SETUP = -1  # The station that runs `--setup`, and keeps its services.
+_MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
+
+
+@dataclass
+class _Holdings:
+    """What a worker knows of its directory."""
+
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
+    bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
+    shared: dict[int, str] = field(default_factory=dict)  # Each snapshot's prerequisites.
+    slots: dict[int, Slot] = field(default_factory=dict)
+    linked: dict[int, str] = field(default_factory=dict)  # The prerequisites that a slot names.
 
 
 class Worker:
     """Each public coroutine takes one packed message and returns one, so any transport will do."""
 
-    def __init__(self) -> None:
-        self._cleanup = contextlib.ExitStack()
-        self._snapshots: dict[str, Snapshot] = {}
-        self._bases: dict[int, tuple[Snapshot, Layout]] = {}
+    def __init__(self, settings: Settings) -> None:
+        self._home, self._env = Path(settings.scratch), settings.env
+        self._home.mkdir(exist_ok=True)
+        self._blobs = Blobs(self._home / "blobs")
+        self._threads = ThreadPoolExecutor(_MAX_SLOTS, "slot")
+        self._held = _Holdings()
         self._stations: dict[int, Station] = {}
         self._running: dict[int, Station] = {}
-        self._shared: dict[int, str] = {}
         self._sharing = threading.Lock()
 
     async def call(self, method: str, message: bytes) -> bytes:
-        answer: object = await getattr(self, method)(message)
+        try:
+            answer: object = await getattr(self, method)(message)
+        except OSError as error:
+            if not _is_full(error):
+                raise
+            raise CarveError(
+                f"the disk that holds {self._home} is full. "
+                "Free some space, lower -j, or set TMPDIR to a larger disk"
+            ) from error
         return pack(answer)
 
-    async def start(self, message: bytes) -> None:
-        settings = unpack(Settings, message)
-        self._home = Path(settings.scratch or self._cleanup.enter_context(Scratch()))
-        self._home.mkdir(exist_ok=True)
-        self._blobs = Blobs(self._home / "blobs")
-        self._cleanup.callback(self._blobs.close)
-        self._threads = ThreadPoolExecutor(settings.slots + 1, "slot")
-        self._env = dict(os.environ) if settings.env is None else settings.env
+    async def ping(self, _message: bytes) -> None:
+        pass
+
+    async def lacks(self, message: bytes) -> list[str]:
+        return [path for path in unpack(tuple[str, ...], message) if not os.path.exists(path)]
 
     async def receive(self, chunk: bytes) -> Place:
-        return self._blobs.append(chunk)
+        return await asyncio.to_thread(self._blobs.append, chunk)
 
     async def locate(self, message: bytes) -> None:
-        for digest, file, offset, size in unpack(Stored, message).places:
+        """Learn where blobs lie: in files that the node can read, or in the chunks it was sent."""
+        # Large messages are read on a thread, so that heartbeats are still answered.
+        places = await asyncio.to_thread(unpack, list[tuple[bytes, str, int, int]], message)
+        for digest, file, offset, size in places:
             self._blobs.places[digest] = Place(file, offset, size)
 
     async def add_snapshot(self, message: bytes) -> None:
-        name, snapshot = unpack(tuple[str, Snapshot], message)
-        self._snapshots[name] = snapshot
+        number, packed = unpack(tuple[int, bytes], message)
+        self._held.snapshots[number] = await asyncio.to_thread(unpack, Snapshot, packed)
 
     async def add_base(self, message: bytes) -> None:
-        base = unpack(Base, message)
-        snapshot = self._snapshots[base.snapshot]
+        base, held = unpack(Base, message), self._held
+        snapshot = held.snapshots[base.snapshot]
         layout: Layout = (
-            dict.fromkeys(snapshot.paths, ())
-            if base.parent is None
-            else self._bases[base.parent][1]
+            dict.fromkeys(snapshot.paths, ()) if base.parent is None else held.bases[base.parent][1]
         )
         layout = changed_layout(layout, changes(snapshot, layout, base.delta))
-        self._bases[base.number] = (snapshot, layout)
+        held.bases[base.number] = (base.snapshot, layout)
         for number in base.forget:
-            del self._bases[number]
+            del held.bases[number]
+        if unused := held.snapshots.keys() - {number for number, _ in held.bases.values()}:
+            await asyncio.to_thread(self._forget, unused)
 
     async def set_up(self, message: bytes) -> Observation:
         """Run the node's `--setup` command, in a copy of a tree. What it starts stays running."""
-        return await self._run(unpack(Probe, message), is_setup=True)
+        return await self._run(unpack(Probe, message), _SETUP)
 
     async def probe(self, message: bytes) -> Observation:
-        return await self._run(unpack(Probe, message), is_setup=False)
+        probe = unpack(Probe, message)
+        return await self._run(probe, probe.slot)
 
     async def cancel(self, message: bytes) -> None:
         if station := self._running.get(unpack(int, message)):
             station.supervisor.cancel()
 
+    async def hand_over(self, heir: Host) -> None:
+        """Pass the directory on to another worker on this machine. No probe may be running.
+
+        The services that `--setup` started stay with this one, until it closes.
+        """
+        state = io.BytesIO()
+        pickler = pickle.Pickler(state)
+        pickler.persistent_id = lambda item: item is self._blobs or None  # type: ignore[method-assign,assignment]
+        await asyncio.to_thread(pickler.dump, (self._held, self._blobs.places))
+        await heir.call("take_over", state.getvalue())
+        self._held, self._blobs.places = _Holdings(), {}
+        await self._close_stations(self._stations.keys() - {_SETUP})
+
+    async def take_over(self, message: bytes) -> None:
+        unpickler = pickle.Unpickler(io.BytesIO(message))
+        unpickler.persistent_load = lambda _: self._blobs  # type: ignore[method-assign,assignment]
+        self._held, self._blobs.places = await asyncio.to_thread(unpickler.load)
+
     async def close(self, _message: bytes = b"") -> None:
         for station in self._running.values():
             station.supervisor.cancel()
-        if self._stations:
-            await asyncio.to_thread(self._threads.shutdown)
-        for station in self._stations.values():
-            station.supervisor.close()
-        self._stations.clear()
-        self._cleanup.close()
+        await asyncio.to_thread(self._threads.shutdown)
+        await self._close_stations(set(self._stations))
+        self._blobs.close()
 
-    async def _run(self, probe: Probe, is_setup: bool) -> Observation:
-        number = -1 if is_setup else probe.slot
-        if number not in self._stations:
-            home = self._home / ("setup" if is_setup else f"slot-{number}")
-            self._stations[number] = Station(home, probe.slot, self._blobs, self._env)
-        station = self._running[probe.number] = self._stations[number]
+    async def _close_stations(self, numbers: set[int]) -> None:
+        closing = [self._stations.pop(number).supervisor.close for number in numbers]
+        await asyncio.gather(*map(asyncio.to_thread, closing))
+
+    async def _run(self, probe: Probe, place: int) -> Observation:
+        held = self._held
+        if place not in self._stations:
+            home = self._home / ("setup" if place == _SETUP else f"slot-{place}")
+            try:
+                station = Station(home, probe.slot, self._blobs, self._env)
+            except OSError as error:
+                return _unusable(error)
+            station.slot = held.slots.setdefault(place, station.slot)
+            self._stations[place] = station
+        station = self._running[probe.number] = self._stations[place]
         station.supervisor.resume()
-        base = None if probe.base is None else self._bases[probe.base]
+        base = None if probe.base is None else held.bases[probe.base]
 
         def work() -> Observation:
             checkout = None
             try:
                 if base:
-                    snapshot, layout = base
-                    layout = changed_layout(layout, changes(snapshot, layout, probe.delta))
-                    checkout = Checkout(snapshot, layout, self._shared_copy(snapshot))
-                return station.run(probe.task, checkout, keep_children=is_setup)
+                    snapshot, shared = held.snapshots[base[0]], self._shared_copy(base[0])
+                    if held.linked.get(place, shared) != shared:
+                        station.slot.empty()
+                    held.linked[place] = shared
+                    layout = changed_layout(base[1], changes(snapshot, base[1], probe.delta))
+                    checkout = Checkout(snapshot, layout, shared)
+                return station.run(probe.task, checkout, keep_children=place == _SETUP)
             except OSError as error:
                 station.slot.empty()
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                    raise CarveError(
-                        f"the disk that holds {self._home} is full. "
-                        "Free some space, lower -j, or set TMPDIR to a larger disk"
-                    ) from error
-                return Observation(Ending.LOST, problem=f"cannot use the slot: {error}")
+                return _unusable(error)
 
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
         finally:
             del self._running[probe.number]
 
-    def _shared_copy(self, snapshot: Snapshot) -> str:
+    def _shared_copy(self, number: int) -> str:
+        held = self._held
+        snapshot = held.snapshots[number]
         if not snapshot.shared:
             return ""
         with self._sharing:
             # A result that is being verified is another snapshot with the same prerequisites.
-            if id(snapshot) not in self._shared:
-                for other in self._snapshots.values():
-                    if id(other) in self._shared and other.shared == snapshot.shared:
-                        self._shared[id(snapshot)] = self._shared[id(other)]
+            if number not in held.shared:
+                for other in held.shared:
+                    if held.snapshots[other].shared == snapshot.shared:
+                        held.shared[number] = held.shared[other]
                         break
                 else:
-                    root = self._home / f"shared-{len(self._shared)}"
+                    root = self._home / f"shared-{number}"
+                    disk.remove(root)  # An earlier attempt may have got half way.
                     copy_shared(snapshot, self._blobs, root)
-                    self._shared[id(snapshot)] = str(root)
-            return self._shared[id(snapshot)]
+                    held.shared[number] = str(root)
+            return held.shared[number]
+
+    def _forget(self, snapshots: set[int]) -> None:
+        held = self._held
+        with self._sharing:
+            copies = {held.shared.pop(number) for number in snapshots & held.shared.keys()}
+            for number in snapshots:
+                del held.snapshots[number]
+            for copy in copies - {*held.shared.values(), held.linked.get(_SETUP)}:
+                disk.remove(copy)
+
+
+def _is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _unusable(error: OSError) -> Observation:
+    if _is_full(error):
+        raise error
+    return Observation(Ending.LOST, problem=f"cannot use the slot: {error}")

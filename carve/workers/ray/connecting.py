@@ -1,0 +1,80 @@
+"""In the gateway: starting a private Ray, or joining a cluster and saying why that failed."""
+
+import importlib.util
+import os
+import re
+import socket
+import sys
+from urllib.parse import urlsplit
+
+import ray
+from ray._private.node import Node
+
+from carve.errors import CarveError
+
+_OBJECT_STORE_BYTES = 80 << 20  # The least that Ray accepts. It holds only messages in transit.
+_REACH_SECONDS = 4
+_CLIENT_PORT = 10001
+
+
+def start_private() -> None:
+    # One actor needs no dashboard, autoscaler or log relay, and they are half of the boot.
+    for needless in ("start_api_server", "start_monitor", "start_log_monitor"):
+        setattr(Node, needless, lambda *_, **__: None)
+    ray.init(
+        address="local",
+        num_cpus=1,
+        num_gpus=0,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        log_to_driver=False,
+        _temp_dir=os.environ["RAY_TMPDIR"],
+    )
+
+
+def join(address: str) -> None:
+    if address != "auto":
+        _reach(address)
+    try:
+        ray.init(address=address, log_to_driver=False)
+    except Exception as error:
+        raise CarveError(_explain(address, error)) from error
+
+
+def _reach(address: str) -> None:
+    """Ray itself would go on trying for minutes."""
+    forms = "Give HOST:6379 or auto on one of the cluster's nodes, or ray://HOST:10001 elsewhere"
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        port = parts.port or (_CLIENT_PORT if parts.scheme else None)
+    except ValueError:
+        port = None
+    if not port or not parts.hostname or parts.scheme not in ("", "ray"):
+        raise CarveError(f"{address} is not the address of a Ray cluster. {forms}")
+    if parts.scheme and not importlib.util.find_spec("grpc"):
+        raise CarveError("a ray:// address needs Ray's client: install carve with [cluster]")
+    try:
+        socket.create_connection((parts.hostname, port), _REACH_SECONDS).close()
+    except OSError as error:
+        raise CarveError(
+            f"cannot reach a Ray cluster at {address}: {error.strerror or error}"
+        ) from error
+
+
+def _explain(address: str, error: BaseException) -> str:
+    text, cause = "", error
+    while cause:
+        text += f"{type(cause).__name__}: {cause}\n"
+        cause = cause.__cause__ or cause.__context__  # type: ignore[assignment]
+    if re.search("Authentication|UNAUTHENTICATED", text):
+        return (
+            f"the Ray cluster at {address} did not accept this machine's token, or there is none. "
+            "Set RAY_AUTH_TOKEN to what `ray get-auth-token` prints on the head node, "
+            "or RAY_AUTH_MODE=disabled if the cluster has no token"
+        )
+    if theirs := re.search(r"Version mismatch.*?Ray: (\S+).*?Python: (\S+)", text, re.DOTALL):
+        return (
+            f"the cluster at {address} has Ray {theirs[1]} on Python {theirs[2]}, and carve has "
+            f"Ray {ray.__version__} on Python {sys.version.split()[0]}. They must be the same"
+        )
+    return f"cannot join the Ray cluster at {address}: {str(error).strip()}"

@@ -1,0 +1,19 @@
+"""What passes between carve and its gateway: a stream of msgpack arrays."""
+
+import enum
+from typing import Any
+
+import msgpack
+
+
+class Reply(enum.IntEnum):
+    """A request is (number, verb, arguments), and its answer (number, reply, value)."""
+
+    VALUE = 0
+    LOST = 1  # The actor is gone or out of reach.
+    REFUSED = 2  # A CarveError.
+    CRASHED = 3  # Any other exception, with its traceback.
+
+
+def reader() -> Any:
+    return msgpack.Unpacker(max_buffer_size=(1 << 31) - 1, unicode_errors="surrogatepass")
