@@ -13,8 +13,8 @@ from carve.evidence.records import (
     RUN_FILE,
     STREAM_FILES,
     TRIAL_FILE,
-    Experiment,
     Header,
+    Recipe,
     Run,
     RunStatus,
     Source,
@@ -38,7 +38,7 @@ class OutputBudget:
 class Recorder:
     """Records a run in a new directory, anywhere. Trials need `Task(keep_output=True)`.
 
-        with Recorder(folder / "final", Experiment(argv, cwd, criteria, repeat=3)) as recorder:
+        with Recorder(folder / "final", Recipe(argv, cwd, criteria, repeat=3)) as recorder:
             recorder.add(await pool.run(task, candidate))
 
     Leaving the block calls `finish`, with a status that says how it was left.
@@ -47,16 +47,16 @@ class Recorder:
     def __init__(
         self,
         directory: Path,
-        experiment: Experiment,
+        recipe: Recipe,
         source: Source | None = None,
         budget: OutputBudget | None = None,
     ) -> None:
         self.path = directory
-        self.budget = budget or OutputBudget(experiment.max_total_output_bytes)
+        self.budget = budget or OutputBudget(recipe.max_total_output_bytes)
         self.trials: list[Trial] = []
         name = directory.name if ID.fullmatch(directory.name) else new_id()
         self.header = Header(
-            name, RunStatus.RUNNING, experiment, now(), source=source, runtime=_runtime()
+            name, RunStatus.RUNNING, recipe, now(), source=source, runtime=_runtime()
         )
         # The directory gets its name only once it holds a record.
         draft = directory.with_name(f".new-{name}")
@@ -70,12 +70,12 @@ class Recorder:
     def add(
         self, seen: Observation, index: int | None = None, outcome: Outcome | None = None
     ) -> Trial:
-        """Store a trial: by default as the next one, and judged by the experiment's criteria."""
-        experiment = self.header.experiment
+        """Store a trial: by default as the next one, and judged by the recipe's criteria."""
+        recipe = self.header.recipe
         index = index or len(self.trials) + 1
         folder = trial_folder(self.path, index)
         folder.mkdir(0o700)
-        room = min(experiment.max_output_bytes, self.budget.left)
+        room = min(recipe.max_output_bytes, self.budget.left)
         out, err = seen.stdout or b"", seen.stderr or b""
         # Where both do not fit, neither stream crowds out the other.
         err = err[: max(room // 2, room - len(out))]
@@ -89,7 +89,7 @@ class Recorder:
         slim = replace(seen, stdout=None, stderr=None, report=None, trace=None, excerpt="")
         trial = Trial(
             index,
-            outcome or experiment.criteria.judge(seen),
+            outcome or recipe.criteria.judge(seen),
             now(),
             replace(slim, failures=seen.failures[:_FAILURES_KEPT]),
             {stream: len(data) for stream, data in streams.items()},
@@ -99,9 +99,9 @@ class Recorder:
         self.trials.append(trial)
         return trial
 
-    def revise(self, experiment: Experiment) -> None:
+    def revise(self, recipe: Recipe) -> None:
         """For a job that learns its criteria or its number of trials as it goes."""
-        self.header = replace(self.header, experiment=experiment)
+        self.header = replace(self.header, recipe=recipe)
         write_record(self.path / RUN_FILE, self.header)
 
     def finish(self, status: RunStatus = RunStatus.COMPLETED, reason: str = "") -> Run:

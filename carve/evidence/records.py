@@ -29,7 +29,7 @@ class Where(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Recipe:
     """What is run, and how."""
 
     argv: tuple[str, ...]
@@ -66,7 +66,7 @@ class Header:
 
     id: str
     status: RunStatus
-    experiment: Experiment
+    recipe: Recipe
     started_at: str
     ended_at: str | None = None
     trials: int | None = None  # How many were recorded. None until the run has ended.
@@ -127,8 +127,8 @@ class Run:
     trials: tuple[Trial, ...]  # By index.
 
     @property
-    def experiment(self) -> Experiment:
-        return self.header.experiment
+    def recipe(self) -> Recipe:
+        return self.header.recipe
 
 
 def trial_folder(run: Path, index: int) -> Path:

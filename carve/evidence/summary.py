@@ -63,26 +63,26 @@ class RunSummary:
 
 
 def summarise(run: Run) -> RunSummary:
-    header, experiment = run.header, run.experiment
+    header, recipe = run.header, run.recipe
     counts = Counter(trial.verdict for trial in run.trials)
     total, matched = len(run.trials), counts[Verdict.MATCHED]
     failed = sum(trial.failed for trial in run.trials)
     seconds = sorted(t.seen.seconds for t in run.trials if t.verdict is not Verdict.INTERRUPTED)
-    groups = group(run.trials, experiment.criteria)
+    groups = group(run.trials, recipe.criteria)
     return RunSummary(
         id=header.id,
         path=run.path,
         status=header.status,
         reason=header.reason,
-        command=experiment.argv,
-        cwd=experiment.cwd,
+        command=recipe.argv,
+        cwd=recipe.cwd,
         source=header.source,
-        target=tuple(experiment.criteria.describe()),
-        where=experiment.where,
-        concurrency=experiment.concurrency,
-        timeout=experiment.timeout,
+        target=tuple(recipe.criteria.describe()),
+        where=recipe.where,
+        concurrency=recipe.concurrency,
+        timeout=recipe.timeout,
         started_at=header.started_at,
-        requested=experiment.repeat,
+        requested=recipe.repeat,
         trials=total,
         matched=matched,
         failed=failed,
