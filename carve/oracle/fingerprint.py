@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from carve.oracle.normalise import Site, plain
 from carve.oracle.readers import noise, read
+from carve.oracle.readers.build import COMPILER, LINKER
 from carve.oracle.readers.common import Failure, Tree
 from carve.oracle.readers.fallback import CHECK, OUTPUT
 
@@ -19,7 +20,10 @@ _NO_MESSAGE = Failure(OUTPUT, "", "", "")
 _MAX_MESSAGE_LINES = 4
 # Compilers stop at about this many errors, so a cut may uncover others that were there before.
 _MAX_BUILD_ERRORS = 10
-_BUILD_TOOLS = ("compiler", "linker")
+_BUILD_TOOLS = (COMPILER, LINKER)
+_LISTING_TOOLS = (*_BUILD_TOOLS, CHECK)  # these go on after a failure, as test runners do
+_ERROR_TYPE = r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[A-Za-z_.$]+(?=: )"
+_RANDOM_ID = r"\b(?:[0-9a-f]{4,}|\d+\.\d+|tmp\w{6,})\b"
 
 
 def find_failures(stdout: str, stderr: str, site: Site) -> tuple[Failure, ...]:
@@ -68,18 +72,24 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
             continue
         if chosen := _common(first, runs):
             break
-        if not first.test and first.tool not in (*_BUILD_TOOLS, CHECK):
+        if not first.test and first.tool not in _LISTING_TOOLS:
             return None  # a process ends once: what else it printed is not why
     else:
         return None
-    lines = [f for f in runs[0] if f.tool == OUTPUT and f != first]
-    if len(lines) >= _MAX_MESSAGE_LINES:
-        lines = lines[-1:]
-    also = tuple(dict.fromkeys(filter(None, (_common(line, runs) for line in lines))))
+    also = tuple(dict.fromkeys(filter(None, (_common(f, runs) for f in _parts(first, runs[0])))))
     known = tuple(dict.fromkeys(f for run in runs for f in run if _breaks_build(f)))
     if chosen.test or len(known) >= _MAX_BUILD_ERRORS:
         return Fingerprint(chosen, also)
     return Fingerprint(chosen, also, (chosen, *known) if known else ())
+
+
+def _parts(chosen: Failure, run: Sequence[Failure]) -> list[Failure]:
+    """The other failures of a run that may be the real reason for the chosen one."""
+    lines = [f for f in run if f.tool == OUTPUT and f != chosen]
+    parts = lines if len(lines) < _MAX_MESSAGE_LINES else lines[-1:]
+    if not chosen.test and chosen.tool not in _LISTING_TOOLS:
+        parts += [f for f in run if f.tool in _LISTING_TOOLS][:1]
+    return parts
 
 
 def _common(wanted: Failure, runs: Sequence[Sequence[Failure]]) -> Failure | None:
@@ -102,13 +112,10 @@ def _alike(one: Failure, other: Failure) -> bool:
 
 
 def _identity(failure: Failure) -> tuple[str, ...]:
-    """What noise may not touch. Of a test's name, that is all but parameters and numbers."""
-    kind = re.match(
-        r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[\w.$]*(?=: )", failure.error
-    )
-    test = re.sub(r"\[.*|\b[0-9a-f-]{8,}\b|\d{4,}", "", failure.test)
-    place = re.sub(r"\d+", "", failure.place)
-    return failure.tool, test, place, re.sub(r"\w*\d\w*", "", kind[0]) if kind else ""
+    """What noise may not touch: the error's type, and the test and place but for ids in them."""
+    kind = re.match(_ERROR_TYPE, failure.error)
+    names = failure.test, failure.place, kind[0] if kind else ""
+    return failure.tool, *(re.sub(_RANDOM_ID, "", name) for name in names)
 
 
 def _merge(samples: Sequence[Failure]) -> Failure | None:

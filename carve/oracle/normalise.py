@@ -39,8 +39,9 @@ _ALWAYS: _Rules = (
     ("", r"\b((?:pid|PID|Pid|tid|process|Process|goroutine)[ :=#]{1,3}|\(node:)\d+", r"\1<pid>"),
     ("thread '", r"(thread '[^'\n]{0,300}') \(\d+\)", r"\1"),
     ("line ", r"(line \d+:) +\d+ (?=[A-Z])", r"\1 "),
-    (":", r"(\.[A-Za-z][\w+]{0,7}|[Mm]akefile|<anonymous>|\[eval\])(?<!\.com|\.org|\.net)(?::\d+){1,2}\b", r"\1"),
-    ("(", r"(\.[A-Za-z]\w{0,7})\(\d+,\d+\)", r"\1"),
+    (":", r"(\.[A-Za-z][\w+]{0,7}|[Mm]akefile|<anonymous>|\[eval\])"
+     r"(?<!\.com|\.org|\.net)(?::\d+){1,2}\b", r"\1"),
+    (",", r"(\.[A-Za-z]\w{0,7})(?:\(\d+,\d+\)|:\[\d+,\d+\])", r"\1"),
     ("sh: ", r"sh: \d+: ", "sh: "),
     ("", r"\b([Ll]ine|lineno|[Cc]olumn|col|\(char|at position)[ :=]{1,2}\d+", r"\1 <n>"),
     ("s", rf"(\b(?:in|took|after|elapsed|[Tt]ime|[Dd]uration):? ){_DURATION}", r"\1<time>"),

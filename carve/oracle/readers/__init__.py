@@ -42,7 +42,7 @@ _RUNNERS: _Readers = (
     (("\nFailures (",), java.read_junit5),
     ((" <<< ",), java.read_surefire),
 )
-# The most specific first: a compiler's error is the reason for the traceback of its caller.
+# What ends a process comes first, then what stops a build, then what a program may survive.
 _PROGRAMS: _Readers = (
     (("Sanitizer: ",), native.read_sanitizer),
     (("Assertion `", "Assertion '", "Assertion failed: "), native.read_assertion),

@@ -49,4 +49,4 @@ def read_linker(text: str, tree: Tree) -> Iterator[Failure]:
             function = match[1]
         else:
             error = match[2] or match[3] or f"undefined symbol: {match[4]}"
-            yield failure(LINKER, "", error, f"in {function}" if function else "")
+            yield failure(LINKER, "", error, function)

@@ -45,35 +45,37 @@ class Tree:
 
     def __init__(self, site: Site) -> None:
         self._root = site.root
-        self._known: dict[str, str] = {}
+        self._own: dict[str, str] = {}
+        self._exists: dict[str, bool] = {}
 
     def own(self, path: str) -> str:
-        """The tidy form of a path in plain output if it is the tree's, else an empty string."""
-        if path not in self._known:
+        """The tidy form of a path in plain output if it may be the tree's, else an empty string."""
+        if path not in self._own:
             tidy = os.path.normpath(path)
             parts = tidy.split("/")
-            foreign = not path or tidy.startswith(("/", "<", "node:")) or _INSTALLED & set(parts)
-            # A tool may have changed directory, so a relative path need not exist under the
-            # root. The exception is one that climbs, as those of system libraries do.
-            if not foreign and parts[0] == "..":
-                inner = "/".join(part for part in parts if part != "..")
-                foreign = not self.has(inner)
-            self._known[path] = "" if foreign else tidy
-        return self._known[path]
+            if parts[0] == "..":  # a system library, or a source as seen from a build directory
+                inside = self.has("/".join(part for part in parts if part != ".."))
+            else:
+                inside = bool(path) and not tidy.startswith(("/", "<", "node:"))
+            self._own[path] = tidy if inside and _INSTALLED.isdisjoint(parts) else ""
+        return self._own[path]
 
     def has(self, path: str) -> bool:
-        return os.path.exists(os.path.join(self._root, path))
+        if path not in self._exists:
+            self._exists[path] = os.path.exists(os.path.join(self._root, path))
+        return self._exists[path]
 
     def place(self, frames: Iterable[Frame], error: str = "") -> str:
         """The first frame in the tree, of frames that are listed from the innermost outwards."""
-        own: Iterator[Frame] = (
-            (file, function) for path, function in frames if (file := self.own(path))
-        )
+        own = [(file, function) for path, function in frames if (file := self.own(path))]
+        # Compiled libraries name their sources by relative paths too. But if no path exists,
+        # the tool has merely changed directory.
+        own = [frame for frame in own if self.has(frame[0])] or own
         if re.search(OVERFLOW, error[:200]):
             counts = Counter(own)
             often = max(2, max(counts.values(), default=0) // 4)
             # Name the cycle by its first member in the alphabet, wherever it was cut.
-            own = iter(sorted(f for f in counts if counts[f] >= often) or counts)
+            own = sorted(f for f in counts if counts[f] >= often) or own
         for file, function in own:
             return f"{file} in {function}" if function else file
         return ""
@@ -86,6 +88,10 @@ def failure(tool: str, test: str, error: str | Iterable[str], place: str = "") -
         text = text[: _MAX_NORMALISED // 2] + text[-_MAX_NORMALISED // 2 :]
     text = "\n".join(filter(None, map(str.strip, steady(text).split("\n"))))
     return Failure(tool, _bound(test, MAX_NAME), _bound(text, MAX_ERROR), _bound(place, MAX_NAME))
+
+
+def caused_by(error: str, cause: str, origin: str = "") -> str:
+    return f"{error}\ncaused by {cause.strip()}" + (f" (at {origin})" if origin else "")
 
 
 def sections(heading: str, text: str) -> Iterator[tuple[re.Match[str], str]]:

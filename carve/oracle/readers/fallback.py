@@ -1,114 +1,149 @@
 """Picks the lines that tell of a failure out of the output of a tool that no reader knows."""
 
 import re
+from collections.abc import Iterator
 
 from carve.oracle.readers.common import Failure, failure
 
 OUTPUT = "output"
 CHECK = "check"  # one of the failed checks of a home-made test script
 
-_WINDOW = 128 * 1024  # read of each end of a stream
-_MAX_LINE = 4000
+_WINDOW = 256 * 1024  # read of each end of a stream
+_HEAD = 1000  # of a line, enough to tell what kind it is
 _MAX_DETAIL = 12
 
-# The word lists are searched in lower case. A word inside a path or a name does not count.
+# Words that tell of an error. Inside a path or a name they do not count.
+_STEMS = (
+    "error", "exception", "fail", "fatal", "panic", "critical", "abort", "assert", "cannot",
+    "can't", "could not", "couldn't", "unable", "invalid", "illegal", "denied", "expected",
+    "mismatch", "not found", "no such", "missing", "unbound", "undefined", "corrupt", "wrong",
+    "refused", "timed out", "segmentation fault", "killed", "double free", "smashing", "differ",
+    "✗", "✘", "✕",
+)  # fmt: skip
 _ALARM = (
-    r"(?<![\w/.-])(?:\w*(?:error|exception)|fail(?:ed|ure|s)?|fatal|panic(?:ked)?|critical|err!"
-    r"|abort(?:ed|ing)?|assert(?:ion)?|cannot|can't|could ?n[o']t|unable|invalid|illegal|denied"
-    r"|(?:un)?expected|mismatch|not found|no such|missing|unbound|undefined|corrupt\w*|wrong"
-    r"|refused|timed out|segmentation fault|bus error|killed|double free|smashing|differs?)"
-    r"(?![\w/-]|\.\w)"
+    rf"(?i)(?<![\w/.-])(?:\w*(?:error|exception)|(?:un)?(?:{'|'.join(_STEMS)})"
+    r"(?:s|k?ed|ure|ing|ion)?)(?![\w/-]|\.\w)"
 )
-# Lines that are never the message: logs, warnings, echoed commands and source, passes, tallies.
+_CHECK = r"\W{0,8}(?:FAIL(?:ED)?\b|[✗✘✕] )|.{1,200}[.:] +FAIL(?:ED)?\b"
+_VALUE = r"(?i)\s*+(?:got|actual|but|want(?:ed)?|received|found|left|right|reason|caused by)\b"
+_FRAME = r"\s++(?:at|from|#\d+) "
+
+# Never the message: compilers' warnings, echoed source and commands, logs, checks that passed.
 _CHATTER = (
-    r"(?:[\[(]?[\d\s:.,/tz+-]{6,40}[\])]? *)?[\[(]?(?:info|debug|trace|notice|note|hint|warn(?:ing)?)\b"
-    r"|\S{0,300} ?(?:\w*warning|note):|.{0,40}\b(?:info|debug|warn(?:ing)?)(?:\]| +[-|] )"
-    r"|\S{1,300}: (?:in function|in member|at top level|in instantiation)|in file included from "
-    r"|\s*\d* +\||\s+from \S+[:,]$|\++ |\(use `node |npm (?:warn|notice)|> \S+@\S+ "
-    r"|(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|ar|ranlib|rm|mkdir|javac|rustc) +-?[^\s:]+(?: |$)"
-    r"|g?make(?:\[\d+\])?: (?:entering|leaving|nothing|\*\*\* waiting|.* is up to date)"
-    r"|\s*(?:\[ *)?(?:ok|pass(?:ed)?|skip(?:ped)?|✓|✔)(?!\w)|.*\s(?:ok|passed)$"
-    r"|\W*(?:[a-z]+:? ){0,3}\d+(?:/\d+| of \d+)? (?:\w+ )?"
-    r"(?:tests?|checks?|passed|failed|failures?|errors?|warnings?|problems?)\b(?!: *[a-z])"
-    r"|\W*(?:tests?|passed|failed|failures|errors|total)(?: \w+)?: *\d+(?:[,;]| *$| \w+[,:])"
-    r"|\W*$"
+    r"\S+:\d+: (?:\w*[Ww]arning|note):|\S+: (?:In (?:\w+ ){0,2}function|In instantiation|At top)"
+    r"|In file included from |\s++from \S+[:,]$|\s*+(?:\d+ +)?\||\s++(?:-->|= note:|= help:) "
+    r"|\d+ warnings? generated|\++ |\(Use `node |npm (?:warn|WARN|notice)|> \S+@\S+ |\./\S+$"
+    r"|(?:\S*/)?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|ar|ranlib|rm|mkdir|javac|rustc) +[^:]*$"
+    r"|g?make(?:\[\d+\])?: (?:Entering|Leaving|Nothing|\*\*\* Waiting|.* is up to date)"
+    r"|(?:[^a-z]{0,40}|\S+ - \S+ - )\b(?:INFO|DEBUG|TRACE)\b|\[?(?:info|debug)[:\]]"
+    r"|\s*+(?:\[ *)?(?:ok|OK|PASS(?:ED)?|SKIP(?:PED)?|✓|✔)(?!\w)|.*[.:] ?(?i:ok|passed)$|\W*$"
 )
-# Lines that say that something failed, never what.
-_VERDICT = (
-    r"g?make(?:\[\d+\])?: (?:\*\*\* .*error \d+|target .* not remade)|npm (?:err!|error) "
-    r"|ninja: build stopped|compilation terminated|.{0,80}exit(?:ed with)? (?:status|code) \d+\W*$"
-    r"|\W*(?:(?:error|fatal): )?(?:\w+ ){0,2}(?:fail(?:ed|ure)?|abort(?:ing)?|exiting|giving up)\W*$"
+# The message only if nothing else is.
+_WARNING = r"(?i:(?:\S+: )?\[?(?:warn(?:ing)?|note|hint)[:\]])|[^a-z]{0,40}\bWARN(?:ING)?\b"
+_TALLY = (
+    r"(?i)(?!.*(?:expected|got)\b)\W*+(?:(?:[a-z]+:? ){0,3}\d+(?:/\d+| of \d+)? (?:\w+ )?"
+    r"(?:tests?|checks?|passed|failed|failures?|errors?|warnings?|problems?)\b(?!: *[a-z])"
+    r"|(?:tests?|pass(?:ed)?|fail(?:ed|ures)?|errors|total)(?: \w+)?:? +\d+(?:[,;]|$| \w+[,:]))"
 )
 _PROGRESS = (
-    r"\W*(?:[a-z]{2,}ing\b|step\b|done\b|finished\b|started\b|loaded\b|processed\b|clean ?up\b"
-    r"|\d+/\d+|\d+%|bye\b)|.*(?:\.\.\.|…|\bdone\.?)$|\./\S+(?: |$)"
+    r"(?i)\W*+(?:(?:load|start|runn|build|compil|clean|check|read|writ|process|test|link|install"
+    r"|download|fetch|generat|creat|remov|stopp|shutt|wait|connect|us|sett|tear|finish)ing\b"
+    r"|(?:step|done|finished|started|loaded|processed|clean ?up|bye)\b|\d+/\d+|\d+%)"
+    r"|.*(?:\.\.\.|…|\bdone\.?)$|\./\S+ (?!line)[^:]*$"
 )
-_NEVER_MESSAGE = rf"{_VERDICT}|\./\S+(?: |$)"
-_CHECK = r"\W{0,8}(?:FAIL(?:ED)?\b|[✗✘✕] )|.{1,200}[.:] +FAIL(?:ED)?\b"
-_VALUE = r"\s*(?:got|actual|but|want(?:ed)?|received|found|left|right|reason|caused by)\b"
-_FRAME = r"\s+(?:at|from|#\d+) "
+# Says that something failed, never what.
+_VERDICT = (
+    r"(?i)g?make(?:\[\d+\])?: (?:\*\*\* .*error \d+|target .* not remade)|npm (?:err!|error) "
+    r"|ninja: build stopped|compilation terminated|.{0,80}exit(?:ed with)? (?:status|code) \d+\W*$"
+    r"|\W*+(?:(?:error|fatal): )?(?:(?:the |some )?(?:build|tests?|step|job|command|run|checks?) )?"
+    r"(?:fail(?:ed|ure)?|abort(?:ing)?|exiting|giving up)\W*$"
+)
 
 
 def read(stdout: str, stderr: str) -> list[Failure]:
-    """One Failure for each line that is part of the message. Empty if there is none."""
-    out, err = _lines(stdout), _lines(stderr)
-    verdicts = [line for line in err + out if re.match(_VERDICT, line.lower())]
-    messages = _alarms(err) + _alarms(out)
-    # The last word counts even if it sounds harmless: an alarm may be an old log line.
+    """One Failure for each part of the message. Empty if there is none."""
+    out, err = _clip(stdout), _clip(stderr)
+    messages = [*_alarms(err), *_alarms(out)]
+    # The last word on stderr counts even if it sounds harmless: an alarm may be an old log line.
     last = _last(err) or ("" if messages else _last(out))
     if last and not any(last in message for message in messages):
         messages.insert(0, last)
-    if not messages:  # what looks like progress may be the message after all
-        messages = [line for line in out + err if not re.match(_NEVER_MESSAGE, line.lower())][-1:]
-    checks = [message for message in messages if re.match(_CHECK, message)]
-    others = [message for message in messages if not re.match(_CHECK, message)]
-    return [failure(CHECK, "", message) for message in checks] + [
-        failure(OUTPUT, "", message) for message in others or ([] if checks else verdicts[-1:])
-    ]
-
-
-def is_filler(line: str) -> bool:
-    """Whether a line only reports progress, or that something failed."""
-    return bool(re.match(f"{_VERDICT}|{_PROGRESS}", line.lower()))
+    if not messages:
+        messages = _last_resort(f"{out}\n{err}")
+    found = [failure(CHECK if _is(_CHECK, text) else OUTPUT, "", text) for text in messages]
+    return sorted(found, key=lambda each: each.tool != CHECK)
 
 
 def alarms(text: str) -> list[Failure]:
     """Only the lines that plainly tell of an error."""
-    return [failure(OUTPUT, "", message) for message in _alarms(_lines(text))]
+    return [failure(OUTPUT, "", message) for message in _alarms(_clip(text))]
 
 
-def _lines(text: str) -> list[str]:
-    if len(text) > 2 * _WINDOW:
-        text = text[:_WINDOW].rpartition("\n")[0] + "\n" + text[-_WINDOW:]
-    chatter = re.compile(_CHATTER).match
-    lines = (line[:_MAX_LINE].rstrip() for line in text.split("\n"))
-    return [line for line in lines if not chatter(line.lower())]
+def is_filler(line: str) -> bool:
+    """Whether a line only reports progress, or that something failed."""
+    return _is(_VERDICT, line) or _is(_PROGRESS, line)
 
 
-def _alarms(lines: list[str]) -> list[str]:
+def _is(kind: str, line: str) -> bool:
+    return re.match(kind, line[:_HEAD].rstrip()) is not None
+
+
+def _is_aside(line: str) -> bool:
+    return any(_is(kind, line) for kind in (_CHATTER, _WARNING, _TALLY))
+
+
+def _clip(text: str) -> str:
+    if len(text) <= 2 * _WINDOW:
+        return text
+    head, tail = text[:_WINDOW].rpartition("\n")[0], text[-_WINDOW:]
+    return head + "\n" + (tail.partition("\n")[2] or tail)
+
+
+def _alarms(text: str) -> Iterator[str]:
     """The lines that sound like errors, each with the details under it."""
-    alarm = re.compile(_ALARM).search
-    found: list[list[str]] = []
-    room = 0
-    for line in lines:
-        lower = line.lower()
-        if room and _continues(found[-1], line):
-            room -= 1
-            if not re.match(_FRAME, line):
-                found[-1].append(line)
-        elif alarm(lower) and not re.match(_VERDICT, lower):
-            found.append([line])
-            room = _MAX_DETAIL
-        else:
-            room = 0
-    return ["\n".join(message) for message in found]
+    lower = text.lower()
+    stems = [stem for stem in _STEMS if stem in lower]
+    if not stems:
+        return
+    suspect = re.compile("|".join(stems)).search  # far quicker than the exact pattern
+    message: list[str] = []
+    for line, lowered in zip(text.split("\n"), lower.split("\n"), strict=True):
+        if message and _continues(message, line):
+            if len(message) <= _MAX_DETAIL and not _is(_FRAME, line) and not _is_aside(line):
+                message.append(line)
+            continue
+        if message:
+            yield "\n".join(message)
+        alarming = suspect(lowered) and re.search(_ALARM, line[:_HEAD])
+        message = [line] if alarming and not _is_aside(line) and not _is(_VERDICT, line) else []
+    if message:
+        yield "\n".join(message)
 
 
 def _continues(message: list[str], line: str) -> bool:
-    deeper = len(line) - len(line.lstrip()) > len(message[0]) - len(message[0].lstrip())
-    return deeper or message[-1].endswith(":") or bool(re.match(_VALUE, line.lower()))
+    deeper = _indent(line) > _indent(message[0])
+    return deeper or message[-1].endswith(":") or _is(_VALUE, line)
 
 
-def _last(lines: list[str]) -> str:
-    telling = (line for line in reversed(lines) if not is_filler(line))
-    return next((line for line in telling if not re.match(_FRAME, line)), "")
+def _indent(line: str) -> int:
+    head = line[:_HEAD]
+    return len(head) - len(head.lstrip())
+
+
+def _last(text: str) -> str:
+    for line in reversed(text.split("\n")):
+        if line and not (_is_aside(line) or is_filler(line) or _is(_FRAME, line)):
+            return line
+    return ""
+
+
+def _last_resort(text: str) -> list[str]:
+    """What looks like a warning or like progress may be the message, if there is no other."""
+    lines = [line for line in text.split("\n") if line and not _is(_CHATTER, line)]
+    verdicts = [line for line in lines if _is(_VERDICT, line)]
+    others = [
+        re.sub(r"\d+", "<n>", line) if _is(_TALLY, line) else line
+        for line in lines
+        if not _is(_VERDICT, line)
+    ]
+    return others[-1:] + verdicts[-1:]

@@ -11,13 +11,13 @@ _PANIC = r"^(?:panic|fatal error): "
 
 def read_tests(text: str, tree: Tree) -> Iterator[Failure]:
     # With -v a test's lines come before its verdict, otherwise after it.
-    logs: dict[str, str] = {}
+    logs: dict[str, list[str]] = {}
     failed: dict[str, None] = {}
     crash = None
     for event, body in sections(_EVENT, text):
         test = event[1] or event[3]
         if "\n    " in body:
-            logs[test] = logs.get(test, "") + before(r"^(?:FAIL|ok|PASS|panic:|exit)\s", body)
+            logs.setdefault(test, []).append(before(r"^(?:FAIL|ok|PASS|panic:|exit)\s", body))
         if event[2] == "FAIL":
             failed[test] = None
             if panic := next(read_panic(body, tree), None):
@@ -27,7 +27,7 @@ def read_tests(text: str, tree: Tree) -> Iterator[Failure]:
         if crash and crash.test == test:
             yield crash
         elif test not in parents or test in logs:
-            yield from _messages(test, logs.get(test, ""))
+            yield from _messages(test, "".join(logs.get(test, ())))
     if not crash:
         yield from read_panic(text, tree)
 
@@ -41,7 +41,7 @@ def _messages(test: str, log: str) -> Iterator[Failure]:
     alarm = r"(?i)want|expect|\bgot\b|error|fail|!=|mismatch|should"
     errors = [entry for entry in entries if re.search(alarm, entry[1])]
     for file, message in errors or entries[-1:] or [("", "")]:
-        message = re.sub(r"(?m)^\s*?Error Trace:.*(?:\n[ \t]+\S+\.go:\d+$)*", "", message)
+        message = re.sub(r"(?m)^[ \t]*Error Trace:.*(?:\n[ \t]+\S+\.go:\d+$)*", "", message)
         yield failure("go test", re.sub(r"#\d+", "", test), message, file)
 
 
@@ -55,7 +55,7 @@ def read_panic(text: str, tree: Tree) -> Iterator[Failure]:
     )
     message = re.sub(r" \[recovered.*\]", "", message)
     stack = text[running.end() :].partition("\n\n")[0]
-    calls = re.findall(r"(?m)^(\S+)\(.*\)\n\t(.+):\d+", stack)
+    calls = re.findall(r"(?m)^(\S+)\([^()\n]*\)\n\t(.+):\d+", stack)
     frames = ((path, name.rpartition("/")[2].partition(".")[2]) for name, path in calls)
     # Closures are numbered in source order.
     unnumbered = ((path, re.sub(r"\.func[\d.]+", ".func", name)) for path, name in frames)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by, failure, sections
 
 _FRAME = r"^[ \t]+(?:at )?(?:[\w.@-]*/){0,2}([\w.$]+)\.([\w$<>]+)\(([^():\n]*)(?::\d+)?\)$"
 _LIBRARIES = (
@@ -55,7 +55,7 @@ def _explain(trace: str, tree: Tree) -> tuple[str, str]:
         links.append((error, tree.place(_frames(link, tree), error)))
     (error, place), (cause, origin) = links[0], links[-1]
     if len(links) > 1:
-        error += f"\ncaused by {cause}" + (f" (at {origin})" if origin else "")
+        error = caused_by(error, cause, origin)
     return error, place
 
 

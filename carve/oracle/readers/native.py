@@ -56,12 +56,8 @@ def _place(report: str, error: str, tree: Tree) -> str:
         function, _, where = frame.rpartition(" ")
         if re.search(r"\S:\d+$", function):  # ThreadSanitizer names both source and binary
             function, _, where = function.rpartition(" ")
-        path = re.sub(r"(?::\d+)+$|\+0x\w+$", "", where.strip("()"))
-        # The C library's own debug information has relative paths too.
-        if not function.startswith(("0x", "__", "_start")) and (
-            tree.has(path)
-            or not re.match(r"(?:\./)?(?:string|stdlib|stdio|libio|malloc|nptl|csu)", path)
-        ):
+        path = re.sub(r"(?::\d+){1,2}$|\+0x\w+$", "", where.strip("()"))
+        if not function.startswith(("0x", "__", "_start")):
             frames.append((path, _name(function)))
     return tree.place(frames, error)
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by, failure, sections
 
 _STACK = r"^ +at .*(?::\d+\)?|\((?:<anonymous>|native|index \d+)\))(?: \{)?$"
-_CODE_FRAME = r"^ +(?:> )? *\d* +\|"
+_CODE_FRAME = r"^ ++(?:> ++)?(?:\d+ )?\|"
 _TIMED = r" \([\d.]+ ?m?s\)"
 
 
@@ -63,7 +63,7 @@ def explain(thrown: str, tree: Tree) -> tuple[str, str]:
     error = tidy(before(_STACK, outer))
     place = tree.place(frames(outer), error)
     if causes:
-        error += f"\ncaused by {before(_STACK, causes[-1])}"
+        error = caused_by(error, before(_STACK, causes[-1]))
     return error, place
 
 
@@ -87,7 +87,7 @@ def frames(stack: str) -> list[Frame]:
 def _jest_frames(body: str) -> list[Frame]:
     """Under source maps, jest names a frame after what it was calling, not after its function."""
     stack = frames("\n".join(re.findall(_STACK, body, re.MULTILINE)))
-    pointer = re.search(r"(?m)^( +> .*)\n( +\| *)\^$", body)
+    pointer = re.search(r"(?m)^( ++> .*)\n( +\| *)\^$", body)
     if pointer and stack and stack[0][1] and pointer[1].startswith(stack[0][1], len(pointer[2])):
         callers = [name for _, name in stack[1:]]
         return [(path, name) for (path, _), name in zip(stack, [*callers, ""], strict=True)]

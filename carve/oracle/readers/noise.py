@@ -4,9 +4,9 @@ A template is a string in which control characters, which plain output never hol
 the parts that vary.
 """
 
-import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 _NUMBER, _WORD, _RUN, _ANY = "\x01", "\x02", "\x03", "\x04"
 # A number may be a hexadecimal id whose samples happened to hold only digits.
@@ -66,12 +66,18 @@ def _mask_chunk(column: Sequence[str]) -> str:
     rows = [re.findall(_TOKEN, chunk) for chunk in stamped]
     if len({len(row) for row in rows}) == 1:
         tokens = [_mask_token(tokens) for tokens in zip(*rows, strict=True)]
-        # Some groups of a UUID look like numbers or repeat by chance.
+        # The dashes in a random id may fall elsewhere next time.
         if _RUN not in tokens:
-            return re.sub(r"[\x01\x02](?:-[\x01\x02]){2,}", _RUN, "".join(tokens))
-    head = len(os.path.commonprefix(rows))
-    tail = len(os.path.commonprefix([row[head:][::-1] for row in rows]))
+            return re.sub(r"[\x01\x02](?:[-+/][\x01\x02])+", _RUN, "".join(tokens))
+    head = _shared(rows)
+    tail = _shared([row[head:][::-1] for row in rows])
     return "".join(rows[0][:head]) + _RUN + "".join(rows[0][len(rows[0]) - tail :])
+
+
+def _shared(rows: list[list[str]]) -> int:
+    """How many tokens all rows start with."""
+    columns = zip(*rows, strict=False)
+    return len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
 
 
 def _mask_token(column: Sequence[str]) -> str:

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 
 from carve.oracle.readers import python
-from carve.oracle.readers.common import MAX_NAME, Failure, Frame, Tree, before, failure, sections
+from carve.oracle.readers.common import (
+    MAX_NAME,
+    Failure,
+    Frame,
+    Tree,
+    before,
+    caused_by,
+    failure,
+    sections,
+)
 
 _BANNER = (
     r"^=+ (X?FAILURES|ERRORS|X?PASSES|warnings summary|short test summary info|tests coverage"
@@ -12,7 +21,6 @@ _BANNER = (
 )
 _TEST = r"^_+ (?!_ )(.+) _+$"
 _CAPTURED = r"^-+ (?:Captured |generated xml|coverage:)"
-_CHAINED = r"(?m)^(?:During handling of the above exception|The above exception was the direct).*$"
 # In the long style a frame's source comes before its location, in the short style after it.
 _LOCATION = r"(?m)^(?!E )([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
 
@@ -23,7 +31,7 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
         entry
         for title, body in parts
         if title == "short test summary info"
-        for entry in re.findall(r"(?m)^(FAILED|ERROR) (\S.*?)(?: - (.*))?$", body)
+        for entry in re.findall(r"(?m)^(FAILED|ERROR) ((?:\[[^\[\]\n]*\]|.)+?)(?: - (.*))?$", body)
     ]
     reported = False
     for wanted in ("FAILURES", "ERRORS"):
@@ -35,7 +43,7 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
     if not reported:
         # With --tb=no this is all there is. The message is cut, but better than none.
         for _, test, message in summary:
-            yield failure("pytest", test, message)
+            yield failure("pytest", test, _message([message]))
     for heading, body in sections(r"^\w+ while loading conftest '.+'\.$", text):
         yield failure("pytest", heading[0], *_explain(body, tree))
 
@@ -44,14 +52,18 @@ def _report(body: str, failed: list[str], tree: Tree) -> Iterator[Failure]:
     headed = False
     for heading, section in sections(_TEST, body):
         headed = True
-        section = before(_CAPTURED, section)
-        test = _unnumbered(heading[1], section)
-        yield failure("pytest", test, *_explain(section, tree))
+        report = before(_CAPTURED, section)
+        error, place = _explain(report, tree)
+        # A status of 1 or 500 says little. The child's or the server's traceback says why.
+        captured = re.sub(f"(?m){_CAPTURED}.*", "-" * 70, section[len(report) :])
+        if inner := next(python.read_tracebacks(captured, tree), None):
+            error = caused_by(error, inner.error, inner.place)
+        yield failure("pytest", _unnumbered(heading[1], report), error, place)
     if not headed:  # --tb=line: one location for each failed test, in the summary's order
         lines = re.findall(r"(?m)^([^\s:][^:\n]*):\d+: (.+)$", body)
         tests = failed if len(failed) == len(lines) else [""] * len(lines)
         for test, (path, message) in zip(tests, lines, strict=True):
-            yield failure("pytest", test, python.tidy(message), tree.own(path))
+            yield failure("pytest", test, _message([message]), tree.own(path))
 
 
 def _unnumbered(test: str, section: str) -> str:
@@ -67,31 +79,36 @@ def _explain(section: str, tree: Tree) -> tuple[str, str]:
     if "\nE " not in section and "Traceback (most recent call last):" in section:
         error, place = python.explain(section, tree)
         return _message(error.split("\n")), place
-    return python.chain([_link(part, tree) for part in re.split(_CHAINED, section)])
+    return python.explain(section, tree, _link)
 
 
-def _link(section: str, tree: Tree) -> tuple[str, str]:
+def _link(section: str) -> python.Link:
     lines = re.findall(r"(?m)^E (.*)", section)
     if lines:
         message = _message(lines)
     else:  # a doctest, after its numbered source, or a bare message
         message = re.sub(r"(?m)^(?:\d{3,} .*|\d{3,}|\[gw\d+\] .*)$", "", section)
-    if "!!! Recursion detected" in section:
-        message = "RecursionError: maximum recursion depth exceeded"
     frames: list[Frame] = []
     start = 0
     for location in re.finditer(_LOCATION, section):
         function = location[2] or _function(section[start : location.start()])
         frames.append((location[1], function))
         start = location.end()
-    return message, tree.place(reversed(frames), message)
+    if "!!! Recursion detected" in section and frames:  # pytest stops after one turn of the cycle
+        cycle = frames[frames.index(frames[-1]) :]
+        return "RecursionError: maximum recursion depth exceeded", cycle * 2
+    return message, frames
 
 
 def _function(listing: str) -> str:
     """The function whose source a frame of the long style lists."""
     listing = listing.rpartition("_ _ _ _")[2]
-    match = re.search(r"(?m)^[ >]   [ ]*(?:async )?def (\w+)", listing)
-    return match[1] if match else "<module>"
+    header = re.search(r"(?m)^([ >])( +)(?:async )?def (\w+)", listing)
+    current = re.search(r"(?m)^>( +)", listing)
+    # A module's listing may hold functions too, but the line that failed is not inside them.
+    if header and current and (header[1] == ">" or len(current[1]) > len(header[2])):
+        return header[3]
+    return "<module>"
 
 
 def _message(lines: list[str]) -> str:
@@ -105,7 +122,10 @@ def _message(lines: list[str]) -> str:
         if re.match(r"\+ +(?:where|and) ", line):
             if re.search(r"assert (?:False|None|not True)$", lines[0]):
                 kept.append(line)  # the assertion itself shows no value
+            elif inner := re.search(r"\b[A-Z]\w*(?:Error|Exception)(?:: |\().*", line):
+                kept.append(inner[0])  # an error that a result object holds
         elif not asserted or not re.match(r"Use -v|\.\.\.Full output|Omitting \d|\? ", line):
             kept.append(line)
         asserted = asserted or bool(re.match(r"(?:AssertionError: )?assert ", line))
-    return python.tidy("\n".join(kept))
+    # pytest shows the type before "assert" or not, depending on the explanations.
+    return python.tidy(re.sub(r"^assert ", "AssertionError: assert ", "\n".join(kept)))

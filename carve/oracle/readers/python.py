@@ -1,11 +1,16 @@
 """Python tracebacks, alone and in the report of unittest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from carve.oracle.readers import fallback
-from carve.oracle.readers.common import Failure, Frame, Tree, before, failure, sections
+from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by, failure, sections
 
+Link = tuple[str, list[Frame]]  # one exception: its message, and its frames, outermost first
+
+_SCRIPT_ENTRIES = ("<module>", "_run_module_as_main")
+_ENTRIES = (*_SCRIPT_ENTRIES, "_bootstrap", "_bootstrap_inner")
+_MISSES = ("KeyError", "IndexError", "AttributeError", "StopIteration")
 _FRAME = r'^[ |]*File "([^"\n]+)", line \d+(?:, in (.+))?$'
 _START = r"^(?:[ +]*Exception Group )?Traceback \(most recent call last\):\n"
 _CHAINED = r"\n(?:During handling of the above exception|The above exception was the direct cause)"
@@ -38,12 +43,21 @@ def read_tracebacks(text: str, tree: Tree) -> Iterator[Failure]:
             chains.append([heading[0] + body])
     if not chains and (start := re.search(r'^  File "[^"\n]+", line \d+$', text, re.MULTILINE)):
         chains.append([text[start.start() :]])  # the main script does not compile
-    for links in reversed(chains):
-        error, place = explain("".join(links), tree)
+    tracebacks = ["".join(links) for links in chains]
+    for index in reversed(range(len(tracebacks))):
+        error, place = explain(tracebacks[index], tree)
         # Nothing marks the end of a message, so what was printed next may have joined it.
         first, *rest = error.split("\n")
-        rest = [line for line in rest if not fallback.is_filler(line)]
-        yield failure("python", "", [first, *rest], place)
+        error = "\n".join([first, *(line for line in rest if not fallback.is_filler(line))])
+        if index and _ended_child(tracebacks[index - 1], tracebacks[index]):
+            error = caused_by(error, *explain(tracebacks[index - 1], tree))
+        yield failure("python", "", error, place)
+
+
+def _ended_child(earlier: str, later: str) -> bool:
+    """Whether the earlier traceback ended a thread or another script, which the later one ran."""
+    child, parent = (re.search(_FRAME, each, re.MULTILINE) for each in (earlier, later))
+    return bool(child and parent and child[2] in _ENTRIES and child[1] != parent[1])
 
 
 def sequel(stream: str) -> str | None:
@@ -53,7 +67,7 @@ def sequel(stream: str) -> str | None:
         return "\n" if '  File "' in stream else None
     if not earlier.endswith("| "):  # else it is a member of an exception group
         outermost = re.search(_FRAME, traceback, re.MULTILINE)
-        if not outermost or outermost[2] not in ("<module>", "_run_module_as_main"):
+        if not outermost or outermost[2] not in _SCRIPT_ENTRIES:
             return None
     return traceback[len(before(_END, traceback)) :] + "\n"
 
@@ -70,31 +84,45 @@ def read_fatal(text: str, tree: Tree) -> Iterator[Failure]:
         yield failure("python", "", heading[0], tree.place(frames))
 
 
-def explain(traceback: str, tree: Tree) -> tuple[str, str]:
-    """The error and place of a traceback, which may be a chain."""
-    return chain([_link(part, tree) for part in re.split(_CHAINED + ".*\n", traceback)])
+def explain(
+    traceback: str, tree: Tree, read_link: Callable[[str], Link] | None = None
+) -> tuple[str, str]:
+    """The error and place of a traceback, which may be a chain of exceptions.
 
-
-def chain(links: list[tuple[str, str]]) -> tuple[str, str]:
-    """Join the (error, place) of chained exceptions, earliest first.
-
-    The first one counts too: a wrapper often says the same whatever went wrong inside it.
+    The first of a chain counts too: a wrapper often says the same whatever went wrong inside it.
     """
-    error, place = links[-1]
-    if len(links) > 1:
-        cause, origin = links[0]
-        error += f"\ncaused by {cause}" + (f" (at {origin})" if origin else "")
+    parts = re.split(_CHAINED + ".*\n", traceback)
+    read_link = read_link or _link
+    error, frames = read_link(parts[-1])
+    place = tree.place(reversed(frames), error)
+    if len(parts) == 1:
+        return error, place
+    cause, origin = read_link(parts[0])
+    # A lookup that missed, and a handler that called the code that then failed: no wrapper.
+    incidental = (
+        cause.startswith(_MISSES)
+        and "was the direct cause" not in traceback
+        and tree.place(origin) != place
+    )
+    if not incidental:
+        error = caused_by(error, cause, tree.place(reversed(origin), cause))
     return error, place
 
 
 def tidy(message: str) -> str:
-    """Drop the parts of a message that depend on unrelated code."""
+    """Drop the parts of a message that depend on chance or on unrelated code."""
     if message.startswith("RecursionError: maximum recursion depth exceeded"):
         return "RecursionError: maximum recursion depth exceeded"
+    # The order of a set's strings changes from one process to the next.
+    message = re.sub(
+        r"(?<=\{)'[^'\n{]*'(?:, '[^'\n{]*')+(?=\})",
+        lambda items: ", ".join(sorted(items[0].split(", "))),
+        message,
+    )
     return re.sub(r"(?m)\. Did you (?:mean:|forget to import) '.{1,200}\?$", "", message)
 
 
-def _link(traceback: str, tree: Tree) -> tuple[str, str]:
+def _link(traceback: str) -> Link:
     if "Exception Group Traceback" in traceback:
         traceback = re.sub(r"(?m)^ +\| ", "", traceback)
         members = re.split(r"(?m)^ +\+[-+]+ (?:\d+|\.\.\.) -+\n", traceback)
@@ -110,4 +138,4 @@ def _link(traceback: str, tree: Tree) -> tuple[str, str]:
         # Only its condition tells this assertion from the others in the function.
         statements = re.findall(r"(?m)^    ((?:self\.)?assert.*)", stack[:split])
         message += "".join(statement.partition(" #")[0] for statement in statements[-1:])
-    return message, tree.place(reversed(frames), message)
+    return message, frames
