@@ -14,5 +14,5 @@ def print_json(result: object) -> None:
     click.echo(json.dumps({"schema_version": SCHEMA_VERSION, **to_plain(result)}))
 
 
-def say(*lines: str) -> None:
-    click.echo(printable("\n".join(lines)))
+def say(*lines: str, err: bool = False) -> None:
+    click.echo(printable("\n".join(lines)), err=err)

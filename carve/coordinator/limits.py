@@ -27,10 +27,9 @@ def first_limits(seconds: float | None) -> Limits:
     return Limits(seconds, output_bytes=4096 * _MIB, memory_bytes=memory * 4 // 5)
 
 
-def derived_limits(baseline: Observation, seconds: float | None) -> Limits:
+def derived_limits(baseline: Observation) -> Limits:
     """A cut that makes a loop endless should cost one probe, not the machine."""
     return Limits(
-        seconds,
         output_bytes=32 * _MIB + 4 * (baseline.stdout_bytes + baseline.stderr_bytes),
         memory_bytes=1024 * _MIB + 3 * baseline.peak_memory,
         disk_bytes=512 * _MIB + 4 * baseline.disk_bytes,

@@ -19,8 +19,9 @@ MAX_BYTES = 16 << 30
 
 # The file that marks a directory as carve's own result.
 RESULT_MARKER = ".carve/result.json"
-# History, and caches that could stand in for a source file or reorder tests.
-_LEFT_BEHIND = {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+# These could stand in for a source file, or reorder tests.
+CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+_LEFT_BEHIND = {".git", ".hg", ".svn", *CACHES}
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class Runner:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.group: int | None = None
         self._child: subprocess.Popen[bytes] | None = None
-        self._usage: resource.struct_rusage | None = None
+        self._usage: list[resource.struct_rusage] = []
 
     def run(self, order: Order, stop: int | None = None) -> Observation:
         """Run a command. It is cancelled if the descriptor `stop` becomes readable."""
@@ -96,7 +96,7 @@ class Runner:
 
     def start(self, order: Order) -> Observation | None:
         """Start a command, or say why it cannot be."""
-        self._started = time.monotonic()
+        self._started, self._usage, self._memory = time.monotonic(), [], 0
         try:
             self._child = subprocess.Popen(
                 order.argv,
@@ -133,15 +133,14 @@ class Runner:
             self.end_all()
             child.stdout.close()
             child.stderr.close()
-        usage = self._usage
-        assert usage
+        unit = 1024 if sys.platform == "linux" else 1
         run = Observation(
             ending,
             child.returncode if ending is Ending.EXITED else None,
             seconds,
-            cpu_seconds=usage.ru_utime + usage.ru_stime,
-            peak_memory=usage.ru_maxrss * (1024 if sys.platform == "linux" else 1),
-            disk_bytes=usage.ru_oublock * 512,
+            cpu_seconds=sum(usage.ru_utime + usage.ru_stime for usage in self._usage),
+            peak_memory=max([self._memory, *(usage.ru_maxrss * unit for usage in self._usage)]),
+            disk_bytes=sum(usage.ru_oublock * 512 for usage in self._usage),
             stdout_bytes=out.total,
             stderr_bytes=err.total,
             root=order.root,
@@ -179,6 +178,7 @@ class Runner:
                 next_poll = now + _POLL_SECONDS
                 if limits.memory_bytes or limits.disk_bytes:
                     memory, disk = _consumption()
+                    self._memory = max(self._memory, memory)
                     if limits.memory_bytes and memory > limits.memory_bytes:
                         return Ending.MEMORY_LIMIT
                     if limits.disk_bytes and disk > limits.disk_bytes:
@@ -213,7 +213,7 @@ class Runner:
             while (ended := os.wait4(-1, os.WNOHANG))[0]:
                 if self._child and ended[0] == self._child.pid:
                     self._child.returncode = os.waitstatus_to_exitcode(ended[1])
-                    self._usage = ended[2]
+                self._usage.append(ended[2])
         except ChildProcessError:
             return False
         return True

@@ -1,0 +1,149 @@
+"""What check, reduce and minimize share: a snapshot, a pool, a cache and a reduction on them."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from carve.coordinator.cache import Cache
+from carve.coordinator.journal import Journal
+from carve.coordinator.judge import Judge
+from carve.coordinator.limits import first_limits
+from carve.coordinator.reduction import Plan, Reduction
+from carve.errors import CarveError
+from carve.jobs.command import Expectation, as_argv, parse_env, require_program
+from carve.jobs.progress import Listener, Progress
+from carve.tree import disk
+from carve.tree.blobs import Blobs, digest_of
+from carve.tree.scan import globs
+from carve.tree.snapshot import Snapshot
+from carve.tree.tree import Tree
+from carve.workers.hosting import open_pool
+from carve.workers.pool import Placement
+from carve.workers.scratch import Scratch
+from carve.workers.task import Task
+from carve.workers.wire import pack
+
+_TICK_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """How to run the user's command, and how to read it."""
+
+    command: str | Sequence[str]
+    expectation: Expectation = field(default_factory=Expectation)
+    timeout: float | None = None
+    env: Sequence[str] = ()
+    must_pass: str | None = None
+    teardown: str | None = None
+    warm: Sequence[str] = ()
+
+    def task(self, directory: Path, placement: Placement) -> Task:
+        if not directory.is_dir():
+            reason = "is not a directory" if directory.exists() else "does not exist"
+            raise CarveError(f"{directory} {reason}")
+        argv, env = as_argv(self.command, directory), parse_env(self.env)
+        if not (placement.address or placement.setup or "PATH" in env):
+            require_program(argv, directory)
+        patterns = [pattern for pattern in globs(self.warm, "--warm").patterns if pattern.include]
+        # Several are joined into one regex, in which a group's name may stand only once.
+        warm = tuple(re.sub(r"\?P<\w+>", "?:", p.regex.pattern) for p in patterns if p.regex)
+        return Task(
+            argv,
+            self.expectation.criteria(),
+            first_limits(self.timeout),
+            env=env,
+            must_pass=self.must_pass,
+            teardown=self.teardown,
+            warm=warm,
+        )
+
+
+@dataclass
+class Session:
+    reduction: Reduction
+    scratch: Path
+    phase: str = "confirming the failure"
+    resumable: bool = False  # Set this to keep the cache after the job.
+
+
+@contextlib.asynccontextmanager
+async def open_session(
+    source: Path,
+    take_snapshot: Callable[[Blobs], Snapshot],
+    task: Task,
+    plan: Plan,
+    placement: Placement,
+    listener: Listener,
+    store: Path | None = None,
+    resume: bool = False,
+) -> AsyncIterator[Session]:
+    """With no `store`, nothing is kept."""
+    journal = Journal()
+    session: Session | None = None
+
+    def say(note: str) -> None:
+        listener(Progress("", note=note))
+
+    def report() -> None:
+        if session is None:
+            listener(Progress("copying the tree"))
+        else:
+            size = session.reduction.best.size
+            listener(Progress(session.phase, pool.runs, None, pool.busy, pool.width, size))
+
+    async def tick() -> None:
+        while True:
+            report()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async with contextlib.AsyncExitStack() as stack:
+        scratch = stack.enter_context(Scratch(outside=source))
+        blobs = stack.enter_context(contextlib.closing(Blobs(scratch / "blobs")))
+        stack.callback(asyncio.create_task(tick()).cancel)
+        pool = await stack.enter_async_context(open_pool(placement, scratch, say))
+        tree = await asyncio.to_thread(lambda: Tree.of(take_snapshot(blobs), blobs))
+        folder = scratch
+        if store:
+            # Verdicts depend on all of these. The level and the budgets only steer the search.
+            identity = (tree.snapshot.id, task, plan.repeats, placement.setup)
+            name = digest_of(pack(identity)).hex()
+            folder = stack.enter_context(_claim(store / "reductions" / name, say)) or scratch
+        file = folder / "cache.sqlite"
+        if resume and not file.exists():
+            say("There is nothing to resume for this source, command and failure. Starting afresh.")
+        if not resume:
+            for stale in folder.glob(file.name + "*"):
+                stale.unlink()
+        cache = Cache(file)
+        judge = Judge(pool, task, cache, task.limits.seconds)
+        session = Session(Reduction(judge, tree, plan, journal), scratch, resumable=resume)
+        try:
+            yield session
+        finally:
+            cache.close()
+            if folder != scratch and not session.resumable:
+                disk.remove(folder)
+
+
+@contextlib.contextmanager
+def _claim(folder: Path, say: Callable[[str], None]) -> Iterator[Path | None]:
+    """Lock a reduction's folder. A reduction that cannot have one still runs."""
+    with contextlib.ExitStack() as stack:
+        claimed = None
+        try:
+            for level in (folder.parent.parent, folder.parent, folder):
+                os.makedirs(level, mode=0o700, exist_ok=True)
+            lock = stack.enter_context((folder / "lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            claimed = folder
+        except BlockingIOError:
+            say("The same reduction is running in another process. This one cannot be resumed.")
+        except OSError as error:
+            say(f"Cannot write {folder}: {error.strerror}. To be able to resume, give --store.")
+        yield claimed

@@ -1,0 +1,108 @@
+"""What the command's output and traces suggest. Nothing here ever decides."""
+
+import bisect
+import re
+
+from carve.oracle.observation import Trace
+from carve.search.reading.names import WORD
+from carve.search.reading.view import View
+from carve.search.settings import Hint
+from carve.tree.snapshot import Kind
+from carve.tree.tree import Tree
+
+_PLACE = re.compile(r"""([\w./@+-]+\.\w+)(?:", line |:| line )(\d+)""")
+_COMPLAINT = re.compile(
+    r"error|undefined|not defined|no such|not found|can't|cannot|missing|no rule", re.IGNORECASE
+)
+_NAMED = re.compile(
+    r"""[`'"‘]([\w./-]+)['"’`]|([\w.]+) is not (?:defined|a \w+)|undefined(?: \w+)?:? &?([\w:]+)"""  # noqa: RUF001
+    r"""|([\w./-]+): (?:No such|not found|command not found)""",
+    re.IGNORECASE,
+)
+_MAX_PLACES = 60
+_MAX_VIEWED_BYTES = 1 << 20
+
+
+def view_of(tree: Tree, path: str) -> View:
+    return View(path, tree.original(path), tree.layout[path])
+
+
+class Clues:
+    def __init__(self, hints: frozenset[Hint], failure: str, command: str) -> None:
+        self.hints = hints
+        follows_output = Hint.OUTPUT in hints
+        # An escape such as \b or \n in a regex is no part of the word beside it.
+        self.failure = set(WORD.findall(re.sub(r"\\.", " ", failure))) if follows_output else set()
+        self.command = set(WORD.findall(command))
+        self.output: set[str] = set()
+        self.opened: set[str] | None = None
+        self.traces = 0
+        self._lines: set[str] = set()
+        # Both hold sorted original offsets.
+        self._shown: dict[str, list[int]] = {}
+        self._executed: dict[str, list[int]] = {}
+
+    def read_output(self, tree: Tree, output: str) -> None:
+        """Note the names and places in the output of a tree that reproduced."""
+        self._lines = set(output.splitlines())
+        if Hint.OUTPUT not in self.hints:
+            return
+        self.output = set(WORD.findall(output))
+        places: dict[str, list[int]] = {}
+        for path, line in _PLACE.findall(output)[-_MAX_PLACES:]:
+            path = path.removeprefix("file://").removeprefix("./")
+            entry = tree.snapshot.entries.get(path)
+            if entry and entry.lines and entry.size < _MAX_VIEWED_BYTES and path in tree.layout:
+                places.setdefault(path, []).append(int(line))
+        self._shown = {path: _anchors(tree, path, lines) for path, lines in places.items()}
+
+    def read_trace(self, tree: Tree, trace: Trace) -> None:
+        self.traces += 1
+        if Hint.OPENED in self.hints:
+            self.opened = None if trace.opened is None else {*trace.opened, *trace.executed}
+        if Hint.COVERAGE in self.hints:
+            self._executed = {
+                path: _anchors(tree, path, list(lines))
+                for path, lines in trace.executed.items()
+                if path in tree.layout and tree.snapshot.entries[path].kind is Kind.FILE
+            }
+
+    def forget_trace(self) -> None:
+        self.opened, self._executed = None, {}
+
+    @property
+    def has_coverage(self) -> bool:
+        return bool(self._executed)
+
+    def ran(self, path: str, start: int, end: int) -> bool | None:
+        offsets = self._executed.get(path)
+        return None if offsets is None else _any_between(offsets, start, end)
+
+    def shows(self, path: str, start: int, end: int) -> bool:
+        """Whether the output points into this range, as a stack trace does."""
+        return path in self._shown and _any_between(self._shown[path], start, end)
+
+    def blame(self, output: str) -> tuple[set[str], set[str]]:
+        """The names that a wrong failure complains of, and the files that it points at."""
+        if Hint.BLAME not in self.hints:
+            return set(), set()
+        new = [line for line in output.splitlines() if line not in self._lines]
+        names: set[str] = set()
+        for line in filter(_COMPLAINT.search, new):
+            for groups in _NAMED.findall(line):
+                words = WORD.findall("".join(groups))
+                # The last word of a dotted name, or the stem of a file's.
+                names.update(
+                    words[-2:] if re.search(r"/|\.\w{1,4}$", "".join(groups)) else words[-1:]
+                )
+        return names, {path for path, _ in _PLACE.findall("\n".join(new))[-2:]}
+
+
+def _anchors(tree: Tree, path: str, lines: list[int]) -> list[int]:
+    view = view_of(tree, path)
+    return sorted(anchor for anchor in map(view.anchor, lines) if anchor is not None)
+
+
+def _any_between(offsets: list[int], start: int, end: int) -> bool:
+    at = bisect.bisect_left(offsets, start)
+    return at < len(offsets) and offsets[at] < end

@@ -1,0 +1,95 @@
+"""Edits, and the delta that a group of them makes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from carve.search.odds import Sort
+from carve.search.reading.outline import Body
+from carve.tree.delta import Delta, Layout, Span, Spans, combine, covers
+
+
+@dataclass(eq=False, slots=True)
+class Edit:
+    """One thing that could be cut. A pass lists these, and does nothing else."""
+
+    id: int  # The same for the same cut, while other cuts come and go.
+    sort: Sort
+    path: str
+    spans: Spans | None  # None drops the path.
+    gain: float  # Lines, with those that nothing would need any more.
+    # The chance that it is still there once the larger cuts around it have been tried.
+    reach: float = 1.0
+    bodies: tuple[Body, ...] = ()  # The lists that it takes members from.
+    names: tuple[str, ...] = ()  # What a failure might say if it was needed.
+    needs: list["Edit"] = field(default_factory=list)  # These go whenever it does.
+    subject: int = 0  # Edits with the same one are alternatives.
+
+    def is_done(self, layout: Layout) -> bool:
+        cut = layout.get(self.path)
+        if cut is None or self.spans is None:
+            return cut is None
+        return all(covers(cut, start, end) for start, end, _ in self.spans)
+
+
+def with_needs(edits: Iterable[Edit]) -> list[Edit]:
+    closed = list(edits)
+    seen = set(closed)
+    for edit in closed:
+        for other in edit.needs:
+            if other not in seen:
+                seen.add(other)
+                closed.append(other)
+    return closed
+
+
+def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
+    """The union of the edits, with what they break in a trivial way mended."""
+    drop: dict[str, None] = {}
+    spans: dict[str, list[Span]] = {}
+    bodies: dict[str, dict[Body, None]] = {}
+    for edit in edits:
+        if edit.path not in layout:
+            continue
+        if edit.spans is None:
+            drop[edit.path] = None
+        else:
+            spans.setdefault(edit.path, []).extend(edit.spans)
+            for body in edit.bodies:
+                bodies.setdefault(edit.path, {})[body] = None
+    cut = {
+        path: _mend(combine(new), layout[path], bodies.get(path, ()))
+        for path, new in spans.items()
+        if path not in drop
+    }
+    return Delta(tuple(drop), cut)
+
+
+def _mend(new: Spans, old: Spans, bodies: Iterable[Body]) -> Spans:
+    both = combine(old + new)
+    commas: list[Span] = []
+    fillers: list[tuple[Span, Span]] = []
+    for body in bodies:
+        last = next((m for m in reversed(body.members) if not covers(both, *m.text[:2])), None)
+        if last is None and body.filler and not covers(both, body.header, body.header + 1):
+            # It takes the place of a member that no earlier cut has touched the edges of.
+            room = (m for m in body.members if m.lines and not covers(old, *m.text[:2]))
+            if (member := next(room, None)) and member.lines:
+                fillers.append((member.lines, member.text))
+        elif last and last.comma and body.strict_commas and last is not body.members[-1]:
+            commas.append(last.comma)
+    return combine([*_around(new, sorted(fillers)), *commas])
+
+
+def _around(spans: Spans, fillers: list[tuple[Span, Span]]) -> list[Span]:
+    """Put each filler in, and leave its indentation and line break out of the spans."""
+    result: list[Span] = []
+    at = 0
+    for start, end, text in spans:
+        while at < len(fillers) and fillers[at][1][0] < end:
+            (first, last, _), filler = fillers[at]
+            at += 1
+            if start <= first and last <= end:
+                result += [(start, first, b"")] * (start < first) + [filler]
+                start = last
+        result += [(start, end, text)] * (start < end)
+    return result

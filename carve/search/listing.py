@@ -1,0 +1,81 @@
+"""Running the passes over a tree, in slices, reading again only the files that changed."""
+
+import enum
+from collections.abc import Generator
+
+from carve.search.clues import view_of
+from carve.search.edit import Edit
+from carve.search.passes.chars import char_edits
+from carve.search.passes.files import drop_id, file_edits, product_edits
+from carve.search.passes.lines import sweep_edits
+from carve.search.passes.structure import structure_edits
+from carve.search.reading.outline import Outline
+from carve.search.reading.read import read
+from carve.search.settings import Level
+from carve.search.survey import Survey
+from carve.tree.delta import Spans
+from carve.tree.snapshot import Role
+
+# With more text than this in doubt, whole files are cheaper to try than to read.
+_MAX_READ_BYTES = 8 << 20
+_SLICE_BYTES = 100_000
+
+
+class Stage(enum.IntEnum):
+    PRODUCTS = 0
+    STRUCTURE = 1
+    CHARS = 2
+    SWEEP = 3
+
+
+class Lister:
+    def __init__(self) -> None:
+        self._outlines: dict[str, tuple[Spans, Outline]] = {}
+
+    def first_edits(self, survey: Survey) -> list[Edit]:
+        """What can be listed without reading any file."""
+        return [] if survey.settings.keep_files else list(file_edits(survey))
+
+    def list_edits(self, survey: Survey, stage: Stage) -> Generator[None, None, list[Edit]]:
+        settings = survey.settings
+        if stage is Stage.PRODUCTS:
+            return [] if settings.keep_files else list(product_edits(survey.tree))
+        edits = []
+        if settings.level is not Level.FILES:
+            yield from self._read(survey)
+            edits = yield from structure_edits(survey)
+        edits += self.first_edits(survey)
+        if stage >= Stage.CHARS and settings.level is Level.CHARS:
+            edits += char_edits(survey)
+        if stage is Stage.SWEEP:
+            edits += sweep_edits(survey)
+        return [
+            edit for edit in edits if edit.spans or not (edit.spans == () or settings.keep_files)
+        ]
+
+    def _read(self, survey: Survey) -> Generator[None, None, None]:
+        tree, opened = survey.tree, survey.clues.opened
+        entries = tree.snapshot.entries
+        texts = [
+            p for p in tree.layout if entries[p].role in (Role.CUT, Role.KEEP) and tree.lines(p)
+        ]
+        stayed = {p for p in texts if drop_id(p) in survey.rejected}
+        if survey.settings.keep_files:
+            stayed = set(filter(survey.may_cut, texts))
+        paths = [p for p in texts if p in stayed or opened is None or p in opened]
+        if (
+            sum(entries[p].size * tree.lines(p) // max(1, entries[p].lines) for p in paths)
+            > _MAX_READ_BYTES
+        ):
+            paths, survey.is_complete = [p for p in paths if p in stayed], False
+        known, work = self._outlines, 0
+        for path in paths:
+            if path not in known or known[path][0] != tree.layout[path]:
+                view = view_of(tree, path)
+                known[path] = (tree.layout[path], read(view, survey.settings))
+                work += len(view.data)
+            survey.outlines[path] = known[path][1]
+            if work > _SLICE_BYTES:
+                work = 0
+                yield
+        self._outlines = {path: known[path] for path in paths}

@@ -1,0 +1,138 @@
+"""Which units the failure seems to need: those that a chain of names leads to from what ran."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from carve.search.clues import Clues
+from carve.search.reading.names import MEMBER
+from carve.search.reading.outline import Key, Outline, Part, Unit
+
+_HOLDERS = (Part.BRANCH, Part.LOOP, Part.CLAUSE)
+# These change what a function is even if they never run, or leave no trace when they do.
+_UNTRACED = re.compile(r"\b(yield|global|nonlocal)\b")
+_SLICE = 4000
+
+
+def is_test(unit: Unit) -> bool:
+    return unit.part is Part.FUNCTION and any(n.lower().startswith("test") for n in unit.names)
+
+
+class Liveness:
+    """Marks units, as a garbage collector marks objects.
+
+    A unit that defines a name waits until something live uses that name. A branch waits until
+    something in it is live. Any other unit is live as soon as what holds it is.
+    """
+
+    def __init__(
+        self, outlines: Sequence[Outline], clues: Clues, is_root: Callable[[Unit], bool]
+    ) -> None:
+        self.outlines, self.clues, self._is_root = outlines, clues, is_root
+        self.live: dict[Unit, None] = {}  # In the order of marking, so users come first.
+        self.unexecuted: set[Unit] = set()
+        self.users: dict[Key, list[Unit]] = defaultdict(list)
+        self.definers: dict[Key, list[Unit]] = defaultdict(list)
+        self._stars: dict[object, list[str]] = defaultdict(list)
+        self._queue: list[Unit] = []
+
+    def mark_all(self) -> Iterator[None]:
+        """Yields now and then, so that a large tree can be marked a slice at a time."""
+        for outline in self.outlines:
+            if outline.star_imports:
+                self._stars[outline.path] += outline.star_imports
+                self._stars["module " + outline.root.names[0]] += outline.star_imports
+            self._offer(outline.root)
+        done = 0
+        while done < len(self._queue):
+            unit = self._queue[done]
+            for key in unit.uses:
+                self._use(key, unit)
+            if not _waits_for_contents(unit):
+                self._offer_children(unit)
+            done += 1
+            if done % _SLICE == 0:
+                yield
+
+    def was_called(self, unit: Unit) -> bool | None:
+        """For a function: whether its body ran, where that is known."""
+        body = [member.text for arm in unit.arms for member in arm.members]
+        if not body or not any(arm.units for arm in unit.arms):
+            return None
+        return self.clues.ran(unit.outline.path, body[0][0], body[-1][1])
+
+    def _offer_children(self, unit: Unit) -> None:
+        for child in unit.children:
+            if child.part is Part.COMMENT:
+                continue
+            if self._never_ran(child) and not self._is_root(child):
+                self.unexecuted.add(child)
+            else:
+                self._offer(child)
+
+    def _never_ran(self, unit: Unit) -> bool:
+        path = unit.outline.path
+        if unit.part is Part.CLAUSE:
+            return self.was_called(unit) is False and not _UNTRACED.search(unit.text)
+        if (
+            not (unit.body and unit.body.is_code)
+            or self.clues.ran(path, *unit.span[:2]) is not False
+        ):
+            return False
+        if unit.part in (Part.FUNCTION, Part.TYPE) or unit.is_scope:
+            return False  # Hoisted, or counted as part of its own body.
+        if not _UNTRACED.search(unit.text):
+            return True
+        scope = unit.parent
+        while scope and not scope.is_scope:
+            scope = scope.parent
+        return scope is not None and self.was_called(scope) is False
+
+    def _offer(self, unit: Unit) -> None:
+        for key in unit.keys:
+            self.definers[key].append(unit)
+        if _waits_for_contents(unit):
+            self._offer_children(unit)
+            if self._is_root(unit):
+                self._mark(unit)
+        elif not unit.keys or any(key in self.users for key in unit.keys) or self._is_root(unit):
+            self._mark(unit)
+
+    def _mark(self, unit: Unit) -> None:
+        if unit not in self.live:
+            if unit.parent:
+                self._mark(unit.parent)
+            self.live[unit] = None
+            self._queue.append(unit)
+
+    def _use(self, key: Key, user: Unit) -> None:
+        users = self.users[key]
+        users.append(user)
+        if len(users) == 1:
+            for unit in self.definers.get(key, ()):
+                self._mark(unit)
+            for module in self._stars.get(key[0], ()):
+                self._use((module, key[1]), user)
+
+    def users_of(self, unit: Unit) -> list[Unit]:
+        return [u for key in unit.keys for u in self.users.get(key, ())[:20] if not unit.holds(u)]
+
+    def is_surely_used(self, unit: Unit) -> bool:
+        """Whether a use can mean this unit alone. A name after a dot may be anyone's."""
+        return any(
+            len(self.definers[key]) == 1
+            and (
+                key[0] != MEMBER
+                or unit.part in (Part.FUNCTION, Part.TYPE)
+                or not unit.parent
+                or not unit.parent.is_scope
+            )
+            for key in unit.keys
+            if key in self.users
+        )
+
+
+def _waits_for_contents(unit: Unit) -> bool:
+    if unit.part is Part.IMPORT:
+        return bool(unit.children) and not unit.keys
+    return unit.part in _HOLDERS and bool(unit.children)

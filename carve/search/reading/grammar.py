@@ -1,0 +1,222 @@
+"""Outlining a file along its syntax."""
+
+import functools
+from collections.abc import Sequence
+
+from ast_grep_py import SgNode, SgRoot
+
+from carve.search.reading import languages as lang
+from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+
+_MAX_DEPTH = 80
+# In a file this large, parts below a fraction of it are not looked into until it has shrunk.
+_LARGE_FILE, _FRACTION = 1 << 20, 200
+_HEADER_FIELDS = ("condition", "name", "value")
+
+
+def extent(node: SgNode) -> tuple[int, int]:
+    where = node.range()
+    return where.start.index, where.end.index
+
+
+@functools.cache
+def _comment_kinds(language: str) -> list[str]:
+    def is_known(kind: str) -> bool:
+        try:
+            SgRoot("", language).root().find(kind=kind)
+        except RuntimeError:
+            return False
+        return True
+
+    return list(filter(is_known, lang.COMMENTS))
+
+
+def read_syntax(outline: Outline) -> None:
+    assert outline.language
+    root = SgRoot(outline.view.text, outline.language).root()
+    comments = [
+        node for kind in _comment_kinds(outline.language) for node in root.find_all(kind=kind)
+    ]
+    outline.mask(sorted(map(extent, comments)))
+    outline.has_errors = root.find(kind="ERROR") is not None
+    reader = _Reader(outline)
+    members = root.named_children()
+    if reader.is_json and len(members) == 1:
+        reader.look_into(root, outline.root, 0)
+    else:
+        part = Part.ITEM if reader.is_json else None
+        reader.add_members(members, outline.root, Body(is_code=not part), part, 0)
+
+
+class _Reader:
+    def __init__(self, outline: Outline) -> None:
+        self.outline, self.masked, self.view = outline, outline.masked, outline.view
+        self.language = outline.language or ""
+        self.is_json = self.language == "json"
+        self.open_lists = lang.OPEN_LISTS | (
+            lang.SHELL_OPEN_LISTS if self.language == "bash" else set()
+        )
+        self.smallest = len(self.masked) // _FRACTION if len(self.masked) > _LARGE_FILE else 0
+
+    def add_members(
+        self, nodes: Sequence[SgNode], parent: Unit, body: Body, part: Part | None, depth: int
+    ) -> None:
+        """`part` is that of a list's items. A statement's follows from its kind."""
+        nodes = [node for node in nodes if node.kind() not in lang.COMMENTS]
+        step = run_length(len(nodes))
+        for at in range(0, len(nodes), step):
+            node, last = nodes[at], nodes[min(at + step, len(nodes)) - 1]
+            start, end = extent(node)[0], self._trimmed_end(last)
+            if end <= start:
+                continue
+            lines = self.outline.whole_lines(start, end)
+            comma = None
+            if part and self.masked[end : end + 80].lstrip().startswith(","):
+                after = self.masked.index(",", end) + 1
+                if not lines and at + step < len(nodes):
+                    after = extent(nodes[at + step])[0]
+                comma = (end, after)
+            cut = self.view.cut
+            room = cut(*lines) if lines and body.filler else None
+            body.members.append(Member(cut(start, end, body.filler), comma and cut(*comma), room))
+            if self.is_json and not lines:
+                lines = (start, comma[1] if comma else end)
+            if step > 1 and lines:
+                self.outline.add(part or Part.BLOCK, parent, *lines, start, body)
+            elif lines:
+                self._add_unit(node, parent, lines, start, body, part, depth)
+            elif step == 1:
+                self._visit(node, parent, depth)
+
+    def _trimmed_end(self, node: SgNode) -> int:
+        start, end = extent(node)
+        while end > start and self.masked[end - 1].isspace():
+            end -= 1
+        return end
+
+    def _add_unit(
+        self,
+        node: SgNode,
+        parent: Unit,
+        lines: tuple[int, int],
+        mark: int,
+        body: Body | None,
+        part: Part | None,
+        depth: int,
+    ) -> None:
+        inner, kind = node, node.kind()
+        if kind in lang.WRAPPERS and (wrapped := node.field(lang.WRAPPERS[kind])):
+            inner, kind, mark = wrapped, wrapped.kind(), extent(wrapped)[0]
+        part = part or lang.PARTS.get(kind, Part.STATEMENT)
+        if part is Part.STATEMENT and self.language == "python" and _is_docstring(node):
+            part = Part.COMMENT
+        unit = self.outline.add(part, parent, *lines, mark, body)
+        if part in (Part.FUNCTION, Part.TYPE, Part.VALUE):
+            unit.names = _declared_names(inner)
+            unit.is_scope = part is Part.FUNCTION
+        if part is not Part.COMMENT and not (part is Part.IMPORT and self.language == "python"):
+            self._visit(node, unit, depth + 1)
+
+    def _visit(self, node: SgNode, unit: Unit, depth: int) -> None:
+        """Find the lists inside a node, which belongs to `unit`."""
+        start, end = extent(node)
+        is_flat = not self.is_json and self.masked.find("\n", start, end) < 0
+        if is_flat or depth > _MAX_DEPTH or end - start < self.smallest:
+            return
+        kind = node.kind()
+        if kind in lang.CODE_LISTS or kind == "ERROR":
+            members = node.named_children()
+            if len(members) == 1 and members[0].kind() == "statement_list":
+                members = members[0].named_children()
+            self._add_arm(members, unit, depth)
+        elif part := lang.ITEM_LISTS.get(kind):
+            body = Body(strict_commas=self.language not in lang.LOOSE_COMMAS)
+            self.add_members(node.named_children(), unit, body, part, depth)
+        elif kind in self.open_lists:
+            header = [extent(it) for name in _HEADER_FIELDS for it in node.field_children(name)]
+            rest = [child for child in node.named_children() if extent(child) not in header]
+            clauses = [child for child in rest if lang.PARTS.get(child.kind()) is Part.CLAUSE]
+            if kind.startswith("preproc"):
+                clauses = [child for child in clauses if child.kind().startswith("preproc")]
+            self._add_arm([child for child in rest if child not in clauses], unit, depth)
+            for clause in clauses:
+                self._add_clause(clause, extent(clause)[0], unit, depth)
+        elif "string" in kind or "heredoc" in kind:
+            self.outline.strings.append((start, end))
+        else:
+            unit.is_scope |= kind in lang.FUNCTION_VALUES
+            self.look_into(node, unit, depth)
+
+    def look_into(self, node: SgNode, unit: Unit, depth: int) -> None:
+        is_control = lang.PARTS.get(node.kind()) in (Part.BRANCH, Part.LOOP, Part.CLAUSE)
+        else_at = None
+        for child in node.children():
+            kind = child.kind()
+            if not child.is_named():
+                # Some grammars have no node for the clause that this word opens.
+                if kind == "else" and node.kind() == "if_statement":
+                    else_at = extent(child)[0]
+            elif kind in lang.COMMENTS:
+                continue
+            elif else_at is not None or lang.PARTS.get(kind) is Part.CLAUSE:
+                self._add_clause(child, else_at or extent(child)[0], unit, depth)
+            elif kind == "decorator" and (lines := self.outline.whole_lines(*extent(child))):
+                self._add_unit(child, unit, lines, extent(child)[0], None, None, depth)
+            elif (
+                is_control
+                and kind.endswith("_statement")
+                and kind not in lang.CODE_LISTS
+                and self.outline.whole_lines(*extent(child))
+            ):
+                self._add_arm([child], unit, depth, filler=b";")  # A body without braces.
+            else:
+                self._visit(child, unit, depth + 1)
+
+    def _add_arm(
+        self, nodes: Sequence[SgNode], unit: Unit, depth: int, filler: bytes = b""
+    ) -> None:
+        body = Body(lang.FILLERS.get(self.language, filler), is_code=True, header=unit.anchor)
+        unit.arms.append(body)
+        self.add_members(nodes, unit, body, None, depth)
+
+    def _add_clause(self, node: SgNode, start: int, parent: Unit, depth: int) -> None:
+        end = self._trimmed_end(node)
+        if end <= start:
+            return
+        # After a closing brace, the clause goes from there.
+        lines = self.outline.whole_lines(start, end)
+        if not lines:
+            before = self.masked[max(0, start - 200) : start]
+            lines = (start - (len(before) - len(before.rstrip())), end)
+        unit = self.outline.add(Part.CLAUSE, parent, *lines, start)
+        self._visit(node, unit, depth + 1)
+
+
+def _is_docstring(node: SgNode) -> bool:
+    first = node.child(0)
+    return first is not None and first.kind() == "string" and node.child(1) is None
+
+
+def _declared_names(node: SgNode) -> tuple[str, ...]:
+    names = [name.text() for name in node.field_children("name")]
+    for declarator in node.field_children("declarator"):
+        while inner := (
+            declarator.field("declarator")
+            or declarator.field("name")
+            or (declarator.kind() == "parenthesized_declarator" and declarator.child(1))
+        ):
+            declarator = inner
+        names.append(declarator.text())
+    if not names or node.kind() == "type_definition":
+        # `typedef struct tag {...} name`, `struct tag {...};` and Go's `type name ...`.
+        holders = [
+            node.field("type"),
+            *(c for c in node.named_children() if c.kind() == "type_spec"),
+        ]
+        names += [
+            name.text()
+            for holder in holders
+            if holder and (holder.field("body") or holder.field("type"))
+            for name in holder.field_children("name")
+        ]
+    return tuple(name for name in names if name.isidentifier())

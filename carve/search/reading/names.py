@@ -1,0 +1,245 @@
+"""Which names each unit defines and uses.
+
+This is a guess from the words in the text, made the same way for every language. A wrong guess
+costs a probe, never the result.
+"""
+
+import re
+from collections.abc import Hashable, Iterable
+
+from carve.search.reading.languages import FILE_SCOPED
+from carve.search.reading.outline import Body, Key, Member, Outline, Part, Unit
+
+# Scopes that all files share. The others are a function's unit, a file's path and a module.
+MEMBER = "."  # After a dot; in most languages, any name that is not local.
+QUOTED = "'"  # In a string, where it may mean anything.
+KEYWORD = "="  # The name of an argument.
+MODULE = "/"  # A file, by its stem.
+WEAK_SCOPES = (MEMBER, QUOTED, KEYWORD)
+
+WORD = re.compile(r"[A-Za-z_]\w*")
+_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+_BARE = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*|(?<=\.\.\.)[A-Za-z_]\w*")
+_DOTTED = re.compile(r"(\w*)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
+_KEYWORD = re.compile(r"(?<=[(,\s])([A-Za-z_]\w*)=(?!=)")
+_ASSIGNMENT = re.compile(
+    r"""\s*(?P<declares>(?:(?:export|pub|static|const|let|var|val|my|our|local|mut|readonly)\s+)*)
+    (?P<targets>[$@%]?[A-Za-z_][\w$]*(?:(?:\.|->)\w+)*(?:\s*,\s*[A-Za-z_][\w.]*)*|[{(\[][\w\s,:$@%]*[})\]])
+    \s*(?::(?!=)[^=\n]*?)?(?P<operator>:=|[-+*/|&]?=(?![=~>])|;?\s*$)""",
+    re.VERBOSE,
+)
+_ITEM_KEY = re.compile(r"""\s*["']?([A-Za-z_][\w-]*)["']?\s*(?::|=(?!=))""")
+_PARAMETER = re.compile(r"\s*[*.]*([A-Za-z_]\w*)")
+_CALL = re.compile(r"[\w)\]]\(|\b(await|yield|new)\b|\+\+|--")
+_PYTHON_IMPORT = re.compile(r"\s*(?:from\s+([\w.]+)\s+)?import\b")
+_PYTHON_IMPORTED = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?(\s*,[ \t]*)?")
+_SCRIPT_IMPORT = re.compile(r"\s*import\b(.*?)\bfrom\b", re.DOTALL)
+
+
+def stem_of(path: str) -> str:
+    """The name by which other files import this one."""
+    *directories, name = path.split("/")
+    stem = name.lstrip(".").partition(".")[0]
+    stem = directories[-1] if directories and stem in ("__init__", "index", "mod") else stem
+    return (WORD.findall(stem) or [stem])[-1]
+
+
+def add_names(outline: Outline) -> None:
+    _Namer(outline).run()
+
+
+class _Namer:
+    def __init__(self, outline: Outline) -> None:
+        self.outline, self.language = outline, outline.language
+        self.is_file_scoped = self.language in FILE_SCOPED
+        self.is_data = self.language in (None, "json", "bash")
+        self.module = "module " + stem_of(outline.path)
+        self.locals: dict[Unit, set[str]] = {}
+        self.aliases: dict[str, str] = {}
+        self.texts: dict[Unit, str] = {}
+        # Names that are assigned without being declared. Their scope is known only later.
+        self.assigned: dict[Unit, list[str]] = {}
+
+    def run(self) -> None:
+        root, path = self.outline.root, self.outline.path
+        root.names = (stem_of(path),)
+        root.keys = ((MODULE, root.names[0]), (QUOTED, root.names[0]))
+        self.texts[root] = _own_text(root)
+        for unit in self.outline.units[1:]:
+            if unit.part is not Part.COMMENT:
+                self._define(unit, _own_text(unit))
+        for unit, names in self.assigned.items():
+            unit.keys += tuple(self._resolve(unit, name) for name in names)
+        for unit, text in self.texts.items():
+            unit.uses += tuple(self._uses(unit, text))
+        if self.language == "python":
+            root.uses += tuple((MODULE, package) for package in path.split("/")[:-1])
+
+    def _define(self, unit: Unit, text: str) -> None:
+        part = unit.part
+        if part is Part.IMPORT and self.language == "python":
+            return self._define_python_import(unit, text)
+        if part is Part.IMPORT and (clause := _SCRIPT_IMPORT.match(text)):
+            words = [word for word in WORD.findall(clause[1]) if word not in ("as", "type")]
+            unit.uses = tuple((MEMBER, word) for word in words)
+            self._declare(unit, words)
+            text = text[clause.end() :]
+        elif unit.names:
+            self._declare(unit, unit.names)
+            if "export" in text[:40].split():
+                unit.keys += tuple((MEMBER, name) for name in unit.names)
+            for name in unit.names:
+                text = (
+                    re.sub(rf"\b{name}\b", "", text, count=1)
+                    if text.count(name) > 1
+                    else text.replace(name, "")
+                )
+            if part is Part.VALUE and _CALL.search(text.partition("=")[2]):
+                unit.part = Part.EFFECT
+        elif part is Part.PARAMETER and self.is_file_scoped and (name := _PARAMETER.match(text)):
+            if name[1] not in ("self", "cls") and unit.parent:
+                self.locals.setdefault(unit.parent, set()).add(name[1])
+                unit.names, unit.keys = (name[1],), ((unit.parent, name[1]), (KEYWORD, name[1]))
+            text = text[name.end() :]
+        elif part is Part.ITEM:
+            text = self._define_item(unit, text)
+        elif part in (Part.STATEMENT, Part.LINE, Part.BLOCK) and (found := _ASSIGNMENT.match(text)):
+            text = self._define_assignment(unit, text, found)
+        self.texts[unit] = text
+
+    def _define_item(self, unit: Unit, text: str) -> str:
+        assert unit.parent
+        if key := _ITEM_KEY.match(text):
+            name, text = WORD.findall(key[1])[-1], text[key.end() :]
+        elif unit.parent.text.lstrip().startswith(
+            ("module.exports", "export", "enum", "typedef enum")
+        ):
+            name = "".join(WORD.findall(text)[:1])
+        else:
+            return text
+        unit.names, unit.keys = (name,), ((MEMBER, name),)
+        return text
+
+    def _define_assignment(self, unit: Unit, text: str, found: re.Match[str]) -> str:
+        targets, operator, rest = found["targets"], found["operator"], text[found.end() :]
+        is_annotation = self.language == "python" and ":" in found[0]
+        if "=" not in operator and not (found["declares"] or is_annotation):
+            return text
+        if targets == "module.exports":
+            return rest
+        unit.part = Part.EFFECT if _CALL.search(rest) and not unit.is_scope else Part.VALUE
+        if rest.lstrip().startswith("require("):
+            unit.part = Part.IMPORT
+        plain, used = [], text[found.end("targets") : found.start("operator")]
+        for target in targets.replace("->", ".").split(","):
+            *owners, name = WORD.findall(target) or [""]
+            if "." in target:
+                unit.names += (name,)
+                unit.keys += ((MEMBER, name),)
+                used += " " + ".".join(owners)
+            elif name:
+                plain.append(name)
+                if targets[0] == "{":
+                    unit.uses += ((MEMBER, (owners or [name])[0]),)
+        if found["declares"] or operator == ":=" or self.language == "python":
+            self._declare(unit, plain)
+            if "export" in found["declares"]:
+                unit.keys += tuple((MEMBER, name) for name in plain)
+        else:
+            unit.names += tuple(plain)
+            self.assigned[unit] = plain
+        return f"{used} {rest}"
+
+    def _define_python_import(self, unit: Unit, text: str) -> None:
+        head = _PYTHON_IMPORT.match(text)
+        if not head:
+            return
+        source = [word for word in (head[1] or "").split(".") if word]
+        if head[1] and not source:
+            source = self.outline.path.split("/")[-2:-1]
+        unit.uses = tuple((MODULE, word) for word in source)
+        imported = list(_PYTHON_IMPORTED.finditer(text, head.end()))
+        body, view = Body(strict_commas="(" not in text), self.outline.view
+        for match in imported:
+            if match[1] == "*":
+                self.outline.star_imports += ["module " + word for word in source[-1:]]
+                continue
+            owner, words = unit, match[1].split(".")
+            if len(imported) > 1:
+                start, end = unit.start + match.start(), unit.start + match.end()
+                name_end = unit.start + match.end(2 if match[2] else 1)
+                lines = self.outline.whole_lines(start, name_end) or (start, end)
+                owner = self.outline.add(Part.IMPORT, unit, *lines, start, body)
+                comma = view.cut(name_end, end) if match[3] else None
+                body.members.append(Member(view.cut(start, name_end), comma))
+            owner.uses += tuple((MODULE, word) for word in words)
+            owner.uses += tuple(("module " + word, match[1]) for word in source[-1:])
+            if match[2]:
+                self.aliases[match[2]] = words[-1]
+            if source != ["__future__"]:
+                self._declare(owner, [match[2] or words[0]])
+
+    def _declare(self, unit: Unit, names: Iterable[str]) -> None:
+        holder = _holder(unit)
+        for name in names:
+            unit.names += (name,) * (name not in unit.names)
+            scopes: tuple[Hashable, ...] = (MEMBER,)
+            if holder and (holder.is_scope or self.language == "python"):
+                self.locals.setdefault(holder, set()).add(name)
+                scopes = (holder,) if holder.is_scope else (holder, MEMBER)
+            elif not holder and self.is_file_scoped:
+                scopes = (self.outline.path, self.module)
+                scopes += (QUOTED,) * (unit.part is not Part.IMPORT)
+            unit.keys += tuple((scope, name) for scope in scopes)
+
+    def _resolve(self, unit: Unit, name: str) -> Key:
+        # A class's names are seen from its own statements, not from inside its methods.
+        holder, depth = _holder(unit), 0
+        while holder:
+            if (holder.is_scope or not depth) and name in self.locals.get(holder, ()):
+                return (holder, name)
+            holder, depth = _holder(holder), depth + 1
+        return (self.outline.path if self.is_file_scoped else MEMBER, name)
+
+    def _uses(self, unit: Unit, text: str) -> set[Key]:
+        quoted: list[str] = []
+        if self.is_data:
+            # Prose is no reference, and documentation would keep everything alive.
+            quoted = WORD.findall(text) if self.language != "json" or text.count(" ") < 40 else []
+        elif '"' in text or "'" in text:
+            strings = _STRING.findall(text)
+            quoted = [
+                word for string in strings if " " not in string for word in WORD.findall(string)
+            ]
+            text = _STRING.sub(lambda string: string[0] if "{" in string[0] else "0", text)
+        uses: set[Key] = {(scope, word) for word in quoted for scope in (QUOTED, MEMBER)}
+        if self.language == "json":
+            return uses
+        if self.language == "python" and "=" in text and unit.part is not Part.FUNCTION:
+            uses.update((KEYWORD, name) for name in _KEYWORD.findall(" " + text))
+            text = _KEYWORD.sub("", " " + text)
+        # A function's own text has its parameters, and a one-line body too.
+        uses.update(self._resolve(unit, name) for name in set(_BARE.findall(text)))
+        for owner, name in _DOTTED.findall(text):
+            uses.add((MEMBER, name))
+            if self.language == "python" and owner and owner != "self":
+                uses.add(("module " + self.aliases.get(owner, owner), name))
+        return uses
+
+
+def _holder(unit: Unit) -> Unit | None:
+    """The function or class whose names a unit sees first."""
+    holder = unit.parent
+    if holder and unit.part in (Part.DECORATOR, Part.PARAMETER):
+        holder = holder.parent
+    while holder and not (holder.is_scope or holder.part is Part.TYPE):
+        holder = holder.parent
+    return holder
+
+
+def _own_text(unit: Unit) -> str:
+    masked, parts, at = unit.outline.masked, [], unit.start
+    for child in unit.children:
+        parts.append(masked[at : child.start])
+        at = child.end
+    return "".join([*parts, masked[at : unit.end]])

@@ -1,0 +1,155 @@
+"""The parts of a file that could go, nested as they are in the text.
+
+Offsets here count characters of the view, unless they are in a `Span`.
+"""
+
+import enum
+import functools
+import zlib
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from os import fsencode
+from typing import NamedTuple
+
+from carve.search.reading.view import View
+from carve.tree.delta import Span
+
+# A name, and the scope in which it is looked up.
+Key = tuple[Hashable, str]
+
+# With more members than this, a list is cut in runs of members until it is shorter.
+_MAX_MEMBERS, _RUNS = 2000, 256
+
+
+class Part(enum.StrEnum):
+    FILE = "file"
+    COMMENT = "comment"  # Blank lines and docstrings too.
+    IMPORT = "import"
+    FUNCTION = "function"
+    TYPE = "type"
+    VALUE = "value"  # An assignment or a declaration.
+    EFFECT = "effect"  # An assignment whose right side calls something.
+    STATEMENT = "statement"
+    RETURN = "return"
+    BRANCH = "branch"  # A statement that holds others: if, try, with, #if, a plain block.
+    LOOP = "loop"
+    CLAUSE = "clause"  # else, catch, case.
+    DECORATOR = "decorator"
+    PARAMETER = "parameter"
+    ARGUMENT = "argument"
+    ITEM = "item"  # Of a list or a mapping.
+    LINE = "line"  # In no known language.
+    BLOCK = "block"
+
+
+class Member(NamedTuple):
+    text: Span  # Without indentation. This span holds the list's filler.
+    comma: Span | None = None
+    lines: Span | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Body:
+    """A list of statements or items, and what it needs to stay valid when some of them go."""
+
+    filler: bytes = b""  # Stands in for the last statement.
+    strict_commas: bool = False
+    is_code: bool = False
+    header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
+    members: list[Member] = field(default_factory=list)
+    units: list["Unit"] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    part: Part
+    outline: "Outline"
+    parent: "Unit | None"
+    start: int
+    end: int
+    span: Span
+    anchor: int  # An original offset that stays the same while cuts are made inside the unit.
+    lines: int
+    body: Body | None = None  # The list that it is a member of.
+    children: list["Unit"] = field(default_factory=list)
+    arms: list[Body] = field(default_factory=list)  # The lists of statements that it holds.
+    is_scope: bool = False  # It holds a function's body.
+    names: tuple[str, ...] = ()
+    keys: tuple[Key, ...] = ()  # A use of any of these needs this unit.
+    uses: tuple[Key, ...] = ()
+
+    @property
+    def siblings(self) -> int:
+        return len(self.body.members) if self.body else 1
+
+    @property
+    def text(self) -> str:
+        return self.outline.masked[self.start : self.end]
+
+    def descendants(self) -> Iterator["Unit"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+    def holds(self, other: "Unit") -> bool:
+        return other.outline is self.outline and self.start <= other.start < other.end <= self.end
+
+
+class Outline:
+    def __init__(self, view: View, language: str | None) -> None:
+        self.view, self.path, self.language = view, view.path, language
+        self.masked = view.text  # With comments turned into spaces, line breaks included.
+        self.strings: list[tuple[int, int]] = []  # Those that span lines.
+        self.star_imports: list[str] = []
+        self.has_errors = False
+        size, lines = len(view.data), len(view.lines) - 1
+        self.root = Unit(Part.FILE, self, None, 0, size, (0, 1 << 62, b""), -1, lines)
+        self.units = [self.root]
+        self.comments: list[Unit] = []
+
+    @functools.cached_property
+    def seed(self) -> int:
+        return path_seed(self.path)
+
+    def add(
+        self, part: Part, parent: Unit, start: int, end: int, mark: int, body: Body | None = None
+    ) -> Unit:
+        view = self.view
+        lines = view.text.count("\n", start, end)
+        unit = Unit(
+            part, self, parent, start, end, view.cut(start, end), view.start(mark), lines, body
+        )
+        if body:
+            body.units.append(unit)
+        parent.children.append(unit)
+        self.units.append(unit)
+        return unit
+
+    def mask(self, ranges: list[tuple[int, int]]) -> None:
+        text, parts, at = self.view.text, [], 0
+        for start, end in ranges:
+            if start >= at and not text.startswith("#!", start):
+                end -= text[end - 1] == "\n"
+                parts += [text[at:start], " " * (end - start)]
+                at = end
+        self.masked = "".join([*parts, text[at:]])
+
+    def whole_lines(self, start: int, end: int) -> tuple[int, int] | None:
+        """The lines that a range fills, if only a separator or a comment shares them."""
+        masked = self.masked
+        first = masked.rfind("\n", max(0, start - 400), start) + 1
+        if (first == 0 and start > 400) or masked[first:start].strip():
+            return None
+        if masked[end - 1] == "\n":
+            return first, end
+        last = masked.find("\n", end) + 1 or len(masked)
+        return (first, last) if masked[end:last].strip() in ("", ",", ";") else None
+
+
+def path_seed(path: str) -> int:
+    """The same in every process, unlike `hash`."""
+    return zlib.crc32(fsencode(path))
+
+
+def run_length(members: int) -> int:
+    return 1 if members <= _MAX_MEMBERS else -(-members // _RUNS)

@@ -1,0 +1,44 @@
+"""From a file to its outline, by the best reader that it has."""
+
+import bisect
+import re
+
+from carve.search.reading.grammar import read_syntax
+from carve.search.reading.languages import language_of
+from carve.search.reading.layout import read_layout
+from carve.search.reading.names import add_names
+from carve.search.reading.outline import Outline, Part, Unit
+from carve.search.reading.view import View
+from carve.search.settings import Hint, Settings
+
+_BLANK_LINES = re.compile(r"(?m)^(?:[ \t\r\f]*\n)+|^[ \t]+\Z")
+# Past this, words are too many to be worth collecting.
+_MAX_NAMED_BYTES = 2 << 20
+
+
+def read(view: View, settings: Settings) -> Outline:
+    language = settings.language or language_of(view.path, view.text)
+    is_plain = language == "text"
+    if is_plain or view.is_wide or (Hint.GRAMMAR not in settings.hints and not settings.language):
+        language = None
+    outline = Outline(view, language)
+    if language:
+        read_syntax(outline)
+    else:
+        read_layout(outline, is_plain)
+    if not view.is_wide:
+        _add_comments(outline)
+        if not is_plain and not settings.structure_only and len(view.data) < _MAX_NAMED_BYTES:
+            add_names(outline)
+    return outline
+
+
+def _add_comments(outline: Outline) -> None:
+    view, strings = outline.view, sorted(outline.strings)
+    for blank in _BLANK_LINES.finditer(outline.masked, view.first):
+        start, end = blank.span()
+        inside = bisect.bisect(strings, (start, start)) - 1
+        if inside < 0 or strings[inside][1] <= start:
+            span, lines = view.cut(start, end), view.text.count("\n", start, end)
+            unit = Unit(Part.COMMENT, outline, outline.root, start, end, span, span[0], lines)
+            outline.comments.append(unit)

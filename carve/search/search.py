@@ -1,0 +1,276 @@
+"""The search: it proposes candidates, is told their verdicts, and keeps the best tree."""
+
+import sys
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+from carve.oracle.observation import Trace
+from carve.search.clues import Clues
+from carve.search.edit import Edit, delta_of, with_needs
+from carve.search.listing import Lister, Stage
+from carve.search.merger import Merger
+from carve.search.odds import Odds
+from carve.search.passes.lines import SWEEP
+from carve.search.planner import Group, Planner, Suspicion
+from carve.search.settings import Level, Settings
+from carve.search.survey import Survey
+from carve.tree.tree import Candidate, Tree
+
+# Listing costs in proportion to the edits listed. This many for each verdict is a few
+# milliseconds, so a small tree is listed again after every verdict and a large one seldom.
+_EDITS_PER_VERDICT = 250
+# Below this many bytes a listing is finished at once, and above it as homework.
+_QUICK_BYTES = 300_000
+# A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
+_RETRACE_AT = 0.8
+_MIN_TRACED_LINES = 60
+
+
+@dataclass(eq=False)
+class Proposal:
+    candidate: Candidate
+    kind: str
+    mask: int  # The wins that it is built on.
+    group: Group | None = None  # None for a merge or a trace.
+    edits: list[Edit] = field(default_factory=list)
+    traced: bool = False
+    patient: bool = False  # It may take far longer than the baseline, and rightly.
+
+
+class Search:
+    def __init__(
+        self,
+        tree: Tree,
+        settings: Settings,
+        output: str = "",
+        failure: str = "",
+        command: str = "",
+        rejected: dict[int, int] | None = None,
+        can_trace: bool = False,
+    ) -> None:
+        """`rejected` is kept up to date, and lets a later search go on from this one."""
+        self._settings, self._odds = settings, Odds()
+        self._clues = Clues(settings.hints, failure, command)
+        self._clues.read_output(tree, output)
+        self._planner = Planner(self._odds, {} if rejected is None else rejected)
+        self._merger = Merger(tree, self._odds)
+        self._lister = Lister()
+        self._stage = Stage.PRODUCTS
+        self._flying: set[Proposal] = set()
+        self._queue: list[Group] | None = None
+        # Failures on top of wins that are not merged yet. They may be those wins' fault.
+        self._unsure: list[tuple[int, Suspicion]] = []
+        self._homework: Generator[None, None, list[Edit]] | None = None
+        self._listed: Survey | None = None
+        self._listing: Survey | None = None
+        self._listed_edits = self._verdicts_since = 0
+        self._is_outdated = True
+        self._dynamic: set[int] = set()
+        self._is_fresh_trace = False
+        self._traced_lines = sys.maxsize if can_trace else 0
+        self._awaits_trace = can_trace
+        self._swept: dict[int, int] = {}  # For each line: the verdict at which it was last tried.
+        self._verdicts = 0
+        self.finished = False
+
+    @property
+    def best(self) -> Tree:
+        return self._merger.best
+
+    @property
+    def has_homework(self) -> bool:
+        """Whether `do_homework` should be called when there is time."""
+        return self._homework is not None
+
+    def do_homework(self) -> None:
+        """Do a fraction of a second's reading."""
+        assert self._homework and self._listing
+        try:
+            next(self._homework)
+        except StopIteration as done:
+            self._homework, self._listed = None, self._listing
+            self._offer(done.value, self._listing.tree)
+
+    def learn(self, tree: Tree, trace: Trace) -> None:
+        """Take hints from a traced run that reproduced."""
+        self._clues.read_trace(tree, trace)
+        is_useful = self._clues.has_coverage or self._clues.opened is not None
+        self._traced_lines = tree.size.lines if is_useful else 0
+        self._is_fresh_trace = self._is_outdated = True
+        self._awaits_trace = False
+
+    def propose(self, width: int, runs_left: int = sys.maxsize) -> Proposal | None:
+        """The best use of a free slot, in a pool of this width. None asks to wait."""
+        proposal = self._merge(width, is_urgent=runs_left <= 2) or self._trace()
+        if not proposal and not (self._awaits_trace and self._stage > Stage.PRODUCTS):
+            proposal = self._probe(width) or self._merge(width, is_urgent=True)
+        if proposal:
+            self._flying.add(proposal)
+        return proposal
+
+    def tell(
+        self, proposal: Proposal, reproduced: bool, output: str = "", trace: Trace | None = None
+    ) -> None:
+        self._flying.discard(proposal)
+        self._queue = None
+        self._verdicts += 1
+        self._verdicts_since += 1
+        merger, group, candidate = self._merger, proposal.group, proposal.candidate
+        if proposal.traced:
+            self._awaits_trace = False
+            if reproduced and trace:
+                self.learn(candidate.tree, trace)
+        elif reproduced:
+            merger.succeeded(proposal.mask, candidate, proposal.edits, group.edits if group else [])
+            if merger.best.key == candidate.key and output:
+                self._clues.read_output(merger.best, output)
+            if group:
+                self._planner.passed(group.edits)
+            if proposal.patient and self._traced_lines:
+                self._clues.forget_trace()
+                self._traced_lines, self._awaits_trace = sys.maxsize, True
+        elif group:
+            merger.probe_failed(proposal.mask, group.chance)
+            self._blame(group.edits, proposal.mask, candidate.base, output)
+        else:
+            merger.merge_failed(proposal.mask, self._clues.blame(output)[0])
+        while win := merger.take_clashing():
+            for mask, suspicion in self._unsure:
+                if mask & win.bit:
+                    self._planner.pardon(suspicion)
+            self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
+            self._blame(win.chosen, merger.best_mask, merger.best, "")
+            self._is_outdated = True
+        self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
+        merger.forget(flying.mask for flying in self._flying)
+
+    def withdraw(self) -> list[Proposal]:
+        """The proposals under way that can no longer help. They need no verdict."""
+        merger = self._merger
+        known = merger.best_mask | sum(win.bit for win in merger.pending)
+        useless = [
+            proposal
+            for proposal in self._flying
+            if not proposal.traced
+            and (
+                proposal.mask & ~known
+                or (
+                    all(edit.is_done(merger.best.layout) for edit in proposal.edits)
+                    if proposal.group
+                    else not proposal.mask & ~merger.best_mask
+                )
+            )
+        ]
+        self._flying.difference_update(useless)
+        return useless
+
+    def _blame(self, edits: list[Edit], mask: int, base: Tree, output: str) -> None:
+        merger = self._merger
+        if mask & ~(merger.best_mask | sum(win.bit for win in merger.pending)):
+            return  # It was built on a win that has since been given up.
+        names, paths = self._clues.blame(output) if len(edits) > 1 else (set(), set())
+        before = len(self._planner.rejected)
+        suspicion = self._planner.failed(edits, base.size.bytes, names, paths)
+        self._unsure.append((mask, suspicion))
+        if edits[0].sort.what == SWEEP:
+            self._swept[edits[0].subject] = self._verdicts
+        # What a blamed edit needs is no longer dead, and the next group must know.
+        self._is_outdated |= len(edits) > 1 and len(self._planner.rejected) > before
+
+    def _merge(self, width: int, is_urgent: bool) -> Proposal | None:
+        flying = {p.mask for p in self._flying if not p.group and not p.traced}
+        merge = self._merger.next_merge(flying, width, is_urgent)
+        return merge and Proposal(merge[1], "merge", merge[0])
+
+    def _trace(self) -> Proposal | None:
+        mask, head = self._merger.head()
+        if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._flying):
+            return None
+        shrunk_to = _RETRACE_AT if self._clues.has_coverage else _RETRACE_AT / 4
+        is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
+        if not (self._awaits_trace or (is_due and self._settings.level is not Level.FILES)):
+            return None
+        self._traced_lines = head.size.lines
+        return Proposal(head.candidate(), "trace", mask, traced=True)
+
+    def _probe(self, width: int) -> Proposal | None:
+        while True:
+            mask, head = self._merger.head()
+            self._list_if_due(head)
+            if self._queue is None:
+                busy = {edit.id for proposal in self._flying for edit in proposal.edits}
+                busy.update(edit.id for win in self._merger.pending for edit in win.edits)
+                self._queue = self._planner.groups(busy, max(1, width - len(self._flying)), width)
+                if not self._queue:
+                    if self._move_on(head):
+                        continue
+                    return None
+            if not self._queue:
+                self._queue = None
+                continue
+            group = self._queue.pop(0)
+            edits = with_needs(group.edits)
+            candidate = head.candidate(delta_of(edits, head.layout))
+            if candidate.size < head.size or (
+                candidate.size == head.size and candidate.delta.drop and candidate.key != head.key
+            ):
+                kind = max(group.edits, key=lambda edit: edit.gain).sort.what
+                patient = self._stage is Stage.PRODUCTS
+                return Proposal(candidate, kind, mask, group, edits, patient=patient)
+            self._planner.discard(group.edits)
+
+    def _move_on(self, head: Tree) -> bool:
+        """With no edit left to try, say whether there may be some after all."""
+        if self._homework:
+            return False
+        assert self._listed
+        is_quiet = not self._flying and not self._merger.pending
+        if self._listed.tree is not head or self._verdicts_since:
+            self._is_outdated = True
+        elif self._stage is Stage.PRODUCTS and not is_quiet:
+            return False
+        elif self._stage < Stage.SWEEP:
+            # What is under way may still change the tree, and make the next stage's runs void.
+            if sum(p.group.chance for p in self._flying if p.group) > 0.5:
+                return False
+            self._stage, self._is_outdated = Stage(self._stage + 1), True
+            if self._awaits_trace:
+                return False
+        else:
+            self.finished = is_quiet
+            return False
+        return True
+
+    def _list_if_due(self, head: Tree) -> None:
+        if self._homework:
+            return
+        listed = self._listed
+        is_due = self._is_outdated or self._verdicts_since * _EDITS_PER_VERDICT > self._listed_edits
+        if listed and listed.tree is not head:
+            is_due |= self._stage is Stage.SWEEP or head.size.bytes < 0.9 * listed.tree.size.bytes
+        if not is_due:
+            return
+        if self._is_fresh_trace and self._stage > Stage.PRODUCTS:
+            self._dynamic.clear()
+        rejected = self._planner.rejected
+        survey = Survey(head, self._settings, self._clues, self._odds, rejected, self._dynamic)
+        if self._stage > Stage.PRODUCTS:
+            survey.is_fresh_trace, self._is_fresh_trace = self._is_fresh_trace, False
+        self._is_outdated, self._verdicts_since = False, 0
+        self._listing, self._homework = survey, self._lister.list_edits(survey, self._stage)
+        if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:
+            while self._homework:
+                self.do_homework()
+        elif not any(True for _ in self._planner.edits):
+            self._offer(self._lister.first_edits(survey), head)
+
+    def _offer(self, edits: list[Edit], tree: Tree) -> None:
+        head = self._merger.head()[1]
+        if head is not tree:
+            edits = [edit for edit in edits if not edit.is_done(head.layout)]
+        for edit in edits:
+            if edit.sort.what == SWEEP and edit.subject in self._swept:
+                # The line that was tried longest ago is the likeliest to have been freed.
+                edit.reach = 0.5 - 0.1 * self._swept[edit.subject] / self._verdicts
+        self._planner.offer(edits, head.size.bytes)
+        self._listed_edits, self._queue = len(edits), None
