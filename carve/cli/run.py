@@ -116,7 +116,7 @@ def describe_run(run: "RunSummary") -> list[str]:
     counts = f"{run.matched:,} matched, {run.failed:,} failed, {run.passed:,} passed"
     low, high = map(show_rate, run.match_interval)
     times = f"{show_duration(run.median_seconds)} median, {show_duration(run.longest_seconds)}"
-    lines = [
+    return [
         f"run      {run.id}",
         f"command  {show_command(run.command)}",
         *([f"commit   {run.source.commit}"] if run.source else []),
@@ -125,7 +125,12 @@ def describe_run(run: "RunSummary") -> list[str]:
         f"rate     {show_rate(run.match_rate)} (95% interval: {low} to {high})",
         f"time     {times} at most",
         f"stored   {run.path}",
+        *describe_groups(run),
     ]
+
+
+def describe_groups(run: "RunSummary") -> list[str]:
+    lines = []
     for group in run.groups:
         which = ", ".join(map(str, group.trials)) + (", …" * (group.count > len(group.trials)))
         noun = "trial" if group.count == 1 else "trials"

@@ -21,6 +21,7 @@ KINDS = ("runs", "verifications", "bisects", "minimizations", "reductions", "bun
 ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{12}")
 SHORT_ID_LENGTH = 8
 LOCK = "lock"
+DRAFT = ".draft-"  # Starts the name of a folder that is being made or removed.
 MAX_RECORD_BYTES = 64 << 20
 
 

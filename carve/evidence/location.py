@@ -15,3 +15,8 @@ def store_for(project: Path, store: Path | None = None) -> Path:
     real = project.resolve()
     digest = hashlib.sha256(os.fsencode(real)).hexdigest()[:12]
     return platformdirs.user_state_path("carve") / f"{real.name[:40]}-{digest}"
+
+
+def all_stores() -> list[Path]:
+    """The folder of every project in the state directory."""
+    return sorted(path for path in platformdirs.user_state_path("carve").glob("*") if path.is_dir())

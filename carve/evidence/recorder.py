@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import TracebackType
 
-from carve.evidence.folders import ID, claim, new_id, now, write_private, write_record
+from carve.evidence.folders import DRAFT, ID, claim, new_id, now, write_private, write_record
 from carve.evidence.records import (
     RUN_FILE,
     STREAM_FILES,
@@ -59,7 +59,7 @@ class Recorder:
             name, RunStatus.RUNNING, recipe, now(), source=source, runtime=_runtime()
         )
         # The directory gets its name only once it holds a record.
-        draft = directory.with_name(f".new-{name}")
+        draft = directory.with_name(DRAFT + name)
         with contextlib.ExitStack() as stack:
             stack.enter_context(claim(draft))
             (draft / "trials").mkdir(0o700)

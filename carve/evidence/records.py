@@ -114,6 +114,12 @@ class Trial:
         return self.verdict not in (Verdict.PASSED, Verdict.UNRELATED)
 
     @property
+    def clipped(self) -> bool:
+        """Whether it wrote more output than was kept."""
+        kept = self.kept.get("stdout", 0) + self.kept.get("stderr", 0)
+        return self.seen.stdout_bytes + self.seen.stderr_bytes > kept
+
+    @property
     def unhealthy(self) -> bool:
         return self.verdict not in (Verdict.PASSED, Verdict.MATCHED)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.evidence import rates
-from carve.evidence.records import Run, RunStatus, Source, Trial, Verdict, Where
+from carve.evidence.records import Run, RunStatus, Source, Trial, Verdict, Where, trial_folder
 from carve.oracle.criteria import Criteria
 from carve.oracle.fingerprint import Failure
 from carve.oracle.observation import Ending, TestState
@@ -60,6 +60,46 @@ class RunSummary:
     longest_seconds: float
     groups: tuple[Group, ...]  # The largest first.
     groups_omitted: int
+
+
+@dataclass(frozen=True)
+class TrialSummary:
+    index: int
+    verdict: Verdict
+    ending: str  # In words.
+    termination: Ending
+    exit_code: int | None  # Negative for death by a signal.
+    patterns_held: tuple[bool, ...]
+    markers_seen: tuple[bool, ...]
+    test: TestState | None
+    failures: tuple[str, ...]
+    seconds: float
+    stdout_bytes: int
+    stderr_bytes: int
+    output_clipped: bool  # It wrote more than was kept.
+    node: str
+    path: Path
+
+
+def summarise_trial(run: Run, trial: Trial) -> TrialSummary:
+    seen = trial.seen
+    return TrialSummary(
+        trial.index,
+        trial.verdict,
+        describe_trial(trial, run.recipe.criteria),
+        seen.ending,
+        seen.status,
+        seen.held,
+        seen.marked,
+        seen.test,
+        tuple(failure.describe() for failure in failures_of(trial)[:_FAILURES_SHOWN]),
+        seen.seconds,
+        seen.stdout_bytes,
+        seen.stderr_bytes,
+        trial.clipped,
+        seen.node,
+        trial_folder(run.path, trial.index),
+    )
 
 
 def summarise(run: Run) -> RunSummary:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from carve.errors import CarveError
 from carve.evidence.records import Recipe, Where
+from carve.jobs.bounds import directory_of, require_range
 from carve.jobs.command import as_argv, parse_env, require_program
 from carve.workers.hosting import usable_cpus
 from carve.workers.pool import Placement
@@ -33,17 +34,6 @@ class TrialOptions:
     max_output_bytes: int | None = None
     max_total_output_bytes: int | None = None
     store: Path | None = None
-
-
-def directory_of(cwd: Path) -> Path:
-    if not cwd.is_dir():
-        raise CarveError(f"{cwd} {'is not a directory' if cwd.exists() else 'does not exist'}")
-    return cwd.resolve()
-
-
-def require_range(option: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
-        raise CarveError(f"{option} {value} is out of range: it lies between {low:,} and {high:,}")
 
 
 def recipe_for(options: TrialOptions, defaults: Recipe) -> Recipe:

@@ -186,11 +186,10 @@ class _Schedule:
         trial = self._recorder.add(seen, index)
         self.learn(trial)
         self._stopping |= self._enough(trial)
-        written = seen.stdout_bytes + seen.stderr_bytes
-        if written > self._recipe.max_output_bytes:
+        if seen.stdout_bytes + seen.stderr_bytes > self._recipe.max_output_bytes:
             limit = f"{show_bytes(self._recipe.max_output_bytes)} (--max-output-bytes)"
             self._stop(RunStatus.LIMIT_REACHED, f"trial {index} wrote more than {limit}")
-        elif written > trial.kept["stdout"] + trial.kept["stderr"]:
+        elif trial.clipped:
             limit = f"{show_bytes(self._recipe.max_total_output_bytes)} (--max-total-output-bytes)"
             self._stop(RunStatus.LIMIT_REACHED, f"the trials wrote more than {limit}")
         elif seen.problem and seen.ending in (Ending.EXITED, Ending.TIMEOUT) and not seen.test:

@@ -1,0 +1,121 @@
+"""carve artifacts, and carve artifacts prune"""
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from carve.cli import options as opt
+from carve.cli.options import POSITIVE, flag, take
+from carve.units import plural, show_bytes
+
+if TYPE_CHECKING:
+    from carve.jobs.artifacts import Entry
+
+_COMMAND_WIDTH = 40
+
+
+class Age(opt.Duration):
+    """A duration that may also be in days, or zero."""
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if days := re.fullmatch(r"(\d+(?:\.\d+)?)d|0(?:ms|s|m|h)?", value):
+            return float(days[1] or 0) * 24 * 3600
+        return super().convert(value, param, ctx)
+
+
+_scope_options = opt.together(
+    flag("--all-projects", help="Take in the stores of all other projects."),
+    click.option("--limit", type=POSITIVE, metavar="N", help="Entries to list. [default: 100]"),
+    opt.cwd_option,
+    opt.store_option,
+    opt.json_option,
+)
+
+
+@click.group("artifacts", invoke_without_command=True, subcommand_metavar="[prune]")
+@click.option("--max-bytes", type=int, metavar="N", help="Exit 1 if the evidence is larger.")
+@_scope_options
+@click.pass_context
+def command(ctx: click.Context, /, **options: Any) -> None:
+    """List the evidence that is stored for this project.
+
+    \b
+    Examples:
+      carve artifacts --max-bytes 1000000000
+      carve artifacts prune --older-than 7d
+    """
+    if ctx.invoked_subcommand:
+        if options["max_bytes"] is not None:
+            raise click.UsageError("--max-bytes only checks a budget: prune goes by --older-than")
+        return
+    from carve.cli.foreground import run_job
+    from carve.cli.output import print_json, say
+    from carve.jobs.artifacts import ArtifactsRequest, artifacts
+
+    request = take(ArtifactsRequest, options)
+    result = run_job(lambda listener: artifacts(request, listener), quiet=True).result
+    if options["as_json"]:
+        print_json(result)
+    else:
+        place = plural(len(result.stores), "store") if result.stores[1:] else result.stores[0]
+        total = f"{plural(result.count, 'item')}, {show_bytes(result.bytes)}, in {place}"
+        say(*_table(result.entries, result.count), total)
+        if result.status == "over_budget":
+            say(f"That is {result.bytes:,} bytes, over the budget of {result.max_bytes:,}.")
+    for problem in result.problems:
+        say(f"carve: the total is incomplete: {problem}", err=True)
+    sys.exit(result.exit_status)
+
+
+@command.command("prune")
+@click.option("--older-than", type=Age(), help="Such as 7d or 12h. [default: 30d]")
+@click.option("--keep", type=int, metavar="N", help="Spare the newest N of each kind.")
+@flag("--dry-run", help="List what would go, and remove nothing.")
+@_scope_options
+@click.pass_context
+def prune_command(ctx: click.Context, /, **given: Any) -> None:
+    """Remove old evidence, unless it is in use or something that stays refers to it.
+
+    \b
+    Example:
+      carve artifacts prune --older-than 7d --keep 5 --dry-run
+    """
+    from carve.cli.foreground import run_job
+    from carve.cli.output import print_json, say
+    from carve.jobs.artifacts import PruneRequest, prune
+
+    assert ctx.parent
+    options = given | {name: given.get(name) or value for name, value in ctx.parent.params.items()}
+    request = take(PruneRequest, options)
+    finished = run_job(lambda listener: prune(request, listener), quiet=True)
+    result = finished.result
+    if options["as_json"]:
+        print_json(result)
+    else:
+        say(
+            *_table(result.entries, result.removed),
+            f"{'Would remove' if request.dry_run else 'Removed'} {plural(result.removed, 'item')} "
+            f"({show_bytes(result.freed_bytes)}), leaving {result.kept:,} "
+            f"({show_bytes(result.kept_bytes)}).",
+        )
+    for problem in result.problems:
+        say(f"carve: a store was left as it is: {problem}", err=True)
+    finished.exit(2 if result.problems else 0)
+
+
+def _table(entries: Sequence["Entry"], count: int) -> list[str]:
+    lines = []
+    for entry in entries:
+        remark = " ".join(entry.command.split())[:_COMMAND_WIDTH]
+        if entry.referenced_by:
+            remark += f" (used by {len(entry.referenced_by)})"
+        name, size = f"{entry.kind}/{entry.id}", show_bytes(entry.bytes)
+        lines.append(f"{name:<49} {size:>10}  {entry.status:<19} {remark}".rstrip())
+    if count > len(entries):
+        lines.append(f"and {count - len(entries):,} older (raise --limit to list them)")
+    return [*lines, ""] if lines else []

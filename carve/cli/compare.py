@@ -1,0 +1,85 @@
+"""carve compare"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from carve.cli import options as opt
+from carve.cli.options import POSITIVE, flag, take
+from carve.display import printable
+from carve.units import show_bytes
+
+if TYPE_CHECKING:
+    from carve.evidence.diff import StreamDiff
+    from carve.jobs.compare import CompareResult
+
+_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
+
+
+@click.command("compare")
+@click.argument("run_a", metavar="[RUN]", required=False)
+@click.argument("run_b", metavar="[RUN]", required=False)
+@click.option("--trial-a", type=POSITIVE, metavar="N", help="The trial of the first run.")
+@click.option("--trial-b", type=POSITIVE, metavar="N", help="The trial of the second.")
+@click.option("--max-lines", type=POSITIVE, metavar="N", help="Of each diff. [default: 200]")
+@click.option("--max-bytes", type=POSITIVE, metavar="N", help="Of each stream. [default: 64 KiB]")
+@flag("--raw", help="Do not normalise paths, times, addresses and colours.")
+@opt.cwd_option
+@opt.store_option
+@opt.json_option
+def command(**options: Any) -> None:
+    """Show how a failing trial differs from a passing one, or one run from another.
+
+    RUN is `latest` (the default), an id, eight or more characters of one, or a path.
+
+    \b
+    Examples:
+      carve compare latest
+      carve compare 640fee7f 2027bcfd --trial-a 1 --trial-b 3
+    """
+    from carve.cli.foreground import run_job
+    from carve.cli.output import print_json, say
+    from carve.jobs.compare import CompareRequest, compare
+
+    request = take(CompareRequest, options)
+    result = run_job(lambda listener: compare(request, listener), quiet=True).result
+    if options["as_json"]:
+        print_json(result)
+        return
+    say(*_describe(result))
+    for name, stream in (("stdout", result.stdout), ("stderr", result.stderr)):
+        say("", f"{name}: {_state(stream)}")
+        for line in stream.diff:
+            click.secho(printable(line), fg=_COLOURS.get(line[0]))
+        if stream.truncated:
+            say("(truncated: raise --max-lines or --max-bytes, or page with `carve inspect`)")
+    for warning in result.warnings:
+        say(f"carve: {warning}", err=True)
+
+
+def _describe(result: "CompareResult") -> list[str]:
+    from carve.evidence.rates import show_rate
+
+    runs, trials = (result.run_a, result.run_b), result.selected_trials
+    lines = [
+        f"{side}  run {run.id}, trial {trial.index}: {trial.verdict} ({trial.ending})"
+        for side, run, trial in zip(("--- a", "+++ b"), runs, (trials.a, trials.b), strict=True)
+    ]
+    if runs[0].path != runs[1].path:
+        matched = (f"{r.matched:,} of {r.trials:,} ({show_rate(r.match_rate)})" for r in runs)
+        failed = (f"{r.failed:,} of {r.trials:,} ({show_rate(r.failure_rate)})" for r in runs)
+        lines += ["", f"matched  {' → '.join(matched)}", f"failed   {' → '.join(failed)}"]
+    lines += [f"changed  {change.field}: {change.detail}" for change in result.changes]
+    for variable in result.environment:
+        values = ("(not set)" if value is None else value for value in (variable.a, variable.b))
+        lines.append(f"         {variable.name}: {' → '.join(values)}")
+    return lines
+
+
+def _state(stream: "StreamDiff") -> str:
+    if stream.identical:
+        return f"identical ({show_bytes(stream.bytes[0])})"
+    sizes = " → ".join(map(show_bytes, stream.bytes))
+    if stream.diff or stream.truncated:
+        return sizes
+    return f"{sizes}, the same but for paths, times and the like (--raw shows them)"

@@ -1,0 +1,88 @@
+"""carve verify"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from carve.cli import options as opt
+from carve.cli.options import POSITIVE, take, texts
+from carve.cli.run import describe_groups, run_trials, trial_options
+from carve.errors import CarveError
+from carve.units import plural
+
+if TYPE_CHECKING:
+    from carve.jobs.verify import VerifyResult
+
+
+@click.command("verify", cls=opt.RunsCommand)
+@click.argument("baseline", metavar="RUN")
+@texts(
+    "--allow-change",
+    metavar="FIELD:REASON",
+    help="Declare a change to command, source, inputs, setup, environment, timeout or concurrency.",
+)
+@click.option(
+    "--repeat", type=POSITIVE, metavar="N", help="Trials. [default: enough to rule out luck]"
+)
+@click.option(
+    "--healthy-exit-code",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="How a trial without the failure may exit. [default: 0]",
+)
+@trial_options
+def command(**options: Any) -> None:
+    """Check that the failure which RUN recorded no longer shows.
+
+    What counts as the failure, the timeout, the width and the output limits come from RUN. The
+    command never does. Exits 0 if the failure was not observed, 1 if it was, and 2 if the
+    evidence is inconclusive.
+
+    \b
+    Example:
+      carve run --repeat 20 -- pytest tests/test_upload.py     # then fix the code
+      carve verify latest --allow-change 'source:lock the queue' -- pytest tests/test_upload.py
+    """
+    from carve.cli.output import print_json, say
+    from carve.jobs.verify import VerifyRequest, verify
+    from carve.workers.pool import Placement
+
+    if not (words := opt.command_of(options)):
+        raise CarveError(
+            "verify never runs a stored command. Give it again, as in "
+            "`carve verify latest -- pytest -q`"
+        )
+    request = take(VerifyRequest, options, command=words, placement=take(Placement, options))
+    finished = run_trials(lambda listener: verify(request, listener), options["as_json"])
+    result = finished.result
+    if options["as_json"]:
+        print_json(result)
+    else:
+        say(*_describe(result))
+    for remark in (*result.reasons, *result.warnings):
+        say(f"carve: {remark}", err=True)
+    finished.exit(result.exit_status)
+
+
+def _describe(result: "VerifyResult") -> list[str]:
+    from carve.evidence.rates import show_rate
+
+    lines = [f"status     {result.status}", f"target     {'; '.join(result.baseline.target)}"]
+    for name, run in (("baseline", result.baseline), ("new run", result.candidate)):
+        if run:
+            unhealthy = f", {run.unhealthy:,} unhealthy" if run.unhealthy else ""
+            lines.append(f"{name:<11}{run.matched:,} of {plural(run.trials, 'trial')} matched")
+            lines[-1] += unhealthy
+    for change in result.changes:
+        lines.append(
+            f"changed    {change.field}: {change.detail} ({change.reason or 'not allowed'})"
+        )
+    if result.rate_ruled_out is not None and result.chance_of_luck is not None:
+        lines += [
+            f"ruled out  a rate of {show_rate(result.rate_ruled_out)} or more, at 95% confidence",
+            f"luck       {show_rate(max(result.chance_of_luck, 1e-4))} at most, "
+            "if the change did nothing",
+        ]
+    lines.append(f"stored     {result.path}")
+    return lines + (describe_groups(result.candidate) if result.candidate else [])

@@ -1,0 +1,16 @@
+"""Checks on a request's plain values, which reach a job from MCP and Python unchecked."""
+
+from pathlib import Path
+
+from carve.errors import CarveError
+
+
+def directory_of(cwd: Path) -> Path:
+    if not cwd.is_dir():
+        raise CarveError(f"{cwd} {'is not a directory' if cwd.exists() else 'does not exist'}")
+    return cwd.resolve()
+
+
+def require_range(option: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise CarveError(f"{option} {value} is out of range: it lies between {low:,} and {high:,}")
