@@ -21,8 +21,15 @@ class Edit:
     reach: float = 1.0
     bodies: tuple[Body, ...] = ()  # The lists that it takes members from.
     names: tuple[str, ...] = ()  # What a failure might say if it was needed.
-    needs: list["Edit"] = field(default_factory=list)  # These go whenever it does.
+    # Dead code that names it, and so must go before it or with it.
+    needs: list["Edit"] = field(default_factory=list)
+    along: tuple["Edit", ...] = ()  # Further cuts that are part of this one.
     subject: int = 0  # Edits with the same one are alternatives.
+
+    @property
+    def worth(self) -> float:
+        # A run on what later goes with something larger is wasted, so doubt counts twice.
+        return self.gain * self.reach * self.reach
 
     def is_done(self, layout: Layout) -> bool:
         cut = layout.get(self.path)
@@ -31,23 +38,12 @@ class Edit:
         return all(covers(cut, start, end) for start, end, _ in self.spans)
 
 
-def with_needs(edits: Iterable[Edit]) -> list[Edit]:
-    closed = list(edits)
-    seen = set(closed)
-    for edit in closed:
-        for other in edit.needs:
-            if other not in seen:
-                seen.add(other)
-                closed.append(other)
-    return closed
-
-
 def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
     """The union of the edits, with what they break in a trivial way mended."""
     drop: dict[str, None] = {}
     spans: dict[str, list[Span]] = {}
     bodies: dict[str, dict[Body, None]] = {}
-    for edit in edits:
+    for edit in (part for whole in edits for part in (whole, *whole.along)):
         if edit.path not in layout:
             continue
         if edit.spans is None:

@@ -5,6 +5,7 @@ built on top of them, and the first of those that succeeds has merged them for f
 on merging alone only when a clash has become likely. Sets of wins are bit masks.
 """
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,8 +21,7 @@ _SAFE = 0.7
 @dataclass(eq=False)
 class Win:
     bit: int
-    edits: list[Edit]  # With all that they need.
-    chosen: list[Edit]
+    edits: list[Edit]
 
 
 class Merger:
@@ -67,19 +67,17 @@ class Merger:
         length = open_lengths[-1]
         if is_broken or length in tried:
             edges = [0, *tried, length + 1]
-            low, high = max(zip(edges, edges[1:], strict=False), key=lambda gap: gap[1] - gap[0])
+            low, high = max(itertools.pairwise(edges), key=lambda gap: gap[1] - gap[0])
             length = (low + high) // 2
             if length == low:
                 return None
         return masks[length], self.prefix(length)
 
-    def succeeded(
-        self, mask: int, candidate: Candidate, edits: list[Edit], chosen: list[Edit]
-    ) -> None:
+    def succeeded(self, mask: int, candidate: Candidate, edits: list[Edit]) -> None:
         """`mask` has the wins that the candidate was built on, and `edits` are its own."""
         self._odds.count(_CLASH, passed=sum(bool(win.bit & mask) for win in self.pending))
         if edits:
-            self._wins.append(Win(self._next_bit, edits, chosen))
+            self._wins.append(Win(self._next_bit, edits))
             self.pending.append(self._wins[-1])
             mask |= self._next_bit
             self._next_bit <<= 1

@@ -8,7 +8,7 @@ at least one of its members is needed. That raises their risks, so the next grou
 import functools
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from carve.search.edit import Edit
@@ -18,8 +18,11 @@ _GROUP_ODDS = 0.45
 _BULK_RISK = 0.3
 _NAMED, _POINTED_AT = 300, 8  # How much likelier a member is to be needed, when it is blamed.
 _MAX_BLAMED = 3
-# A rejected edit is worth another run once the tree has shrunk to these parts of what it was.
-_RETRIES = ((0.3, 0.75), (0.6, 0.88), (0.9, 0.96))
+_MAX_GROUPS = 1024
+# Above this risk an edit waits for the end, when its run also counts towards the last sweep.
+_LONG_SHOT = 0.88
+# A rejected edit is worth another run once the tree has shrunk to this part of what it was.
+_RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
 
 
 @dataclass(eq=False)
@@ -40,7 +43,7 @@ class Group:
 
     @functools.cached_property
     def value(self) -> float:
-        return self.chance * sum(edit.gain * edit.reach**2 for edit in self.edits)
+        return self.chance * sum(edit.worth for edit in self.edits)
 
 
 class Planner:
@@ -49,24 +52,27 @@ class Planner:
         self._edits: dict[int, Edit] = {}
         self._suspicions: dict[int, Suspicion] = {}
 
-    def offer(self, edits: Iterable[Edit], size: int) -> None:
+    def offer(self, edits: Iterable[Edit], size: int, is_last: bool) -> None:
         """Replace the edits to choose from. `size` is the tree's, in bytes."""
         self._edits = {}
         for edit in edits:
-            then = self.rejected.get(edit.id)
-            if then is not None:
-                risk = next((risk for part, risk in _RETRIES if size <= part * then), None)
-                if risk is None:
+            is_long_shot = self.odds.risk(edit.sort) > _LONG_SHOT
+            if (then := self.rejected.get(edit.id)) is not None:
+                is_due = size <= _RETRY_AT * then and edit.gain >= 3
+                if is_long_shot or not (is_due or (is_last and size <= _LAST_RETRY_AT * then)):
                     continue
-                edit.sort = Sort("retry", "", max(risk, 0.96 if edit.sort.risk > 0.85 else 0))
+                edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
+            elif is_long_shot and not is_last:
+                continue
             self._edits[edit.id] = edit
         # Members that went with some other cut may have been the needed ones.
         for suspicion in set(self._suspicions.values()):
-            if not self._edits.keys() >= suspicion.weights.keys():
-                suspicion.counted = []
-                left = self._edits.keys() & suspicion.weights.keys()
-                if 2 * len(left) < len(suspicion.weights):
-                    self._dismiss(suspicion)
+            left = self._edits.keys() & suspicion.weights.keys()
+            if 2 * len(left) < len(suspicion.weights) or len(left) < 2:
+                self._dismiss(suspicion)
+            else:
+                for name in suspicion.weights.keys() - left:
+                    del suspicion.weights[name], self._suspicions[name]
 
     def discard(self, edits: Iterable[Edit]) -> None:
         """Set aside edits that turn out to change nothing."""
@@ -79,38 +85,97 @@ class Planner:
 
     def groups(self, busy: set[int], slots: int, width: int) -> list[Group]:
         """The best groups for so many free slots, of the edits whose ids are not `busy`."""
-        risk_of = self.odds.risk
-        bulk: list[tuple[float, Edit]] = []
-        singles: list[tuple[float, Edit]] = []
+        risks = self._risks()
+        bulk: list[Edit] = []
+        singles: list[Edit] = []
         suspected: dict[Suspicion, list[Edit]] = {}
         for name, edit in self._edits.items():
+            if name in busy:
+                continue
             if suspicion := self._suspicions.get(name):
                 suspected.setdefault(suspicion, []).append(edit)
-            elif name not in busy:
-                risk = risk_of(edit.sort)
-                is_bulk = risk < _BULK_RISK and (edit.reach > 0.5 or risk < 0.05)
-                (bulk if is_bulk else singles).append((risk, edit))
-        bulk.sort(key=lambda pair: pair[0])
-        ranked = [(group.value, group) for group in _fill(bulk)]
-        best = heapq.nlargest(
-            slots, singles, key=lambda p: (1 - p[0]) * p[1].gain * p[1].reach ** 2
-        )
-        ranked += [(group.value, group) for group in (Group([edit], [risk]) for risk, edit in best)]
-        for suspicion, members in suspected.items():
-            free = [pair for pair in self._suspected(suspicion, members) if pair[1].id not in busy]
+            elif edit.needs or (
+                risks[name] < _BULK_RISK and (edit.reach > 0.5 or risks[name] < 0.05)
+            ):
+                bulk.append(edit)
+            else:
+                singles.append(edit)
+        best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
+        groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
+        ranked = [(group.value, group) for group in groups]
+        for suspicion, free in suspected.items():
             # The verdict on one part may make a run of the others needless.
-            is_underway = len(free) < len(members)
-            for group in _fill(free, is_split=not is_underway):
-                ranked.append((group.value * (0.3 if is_underway and width < 4 else 1), group))
+            is_underway = not busy.isdisjoint(suspicion.weights)
+            for group in self._fill(free, risks, busy, is_split=not is_underway):
+                ranked.append((group.value * (0.1 if is_underway and width < 4 else 1), group))
                 is_underway = True
         return _spread(ranked, slots, width)
 
-    def _suspected(self, suspicion: Suspicion, members: list[Edit]) -> list[tuple[float, Edit]]:
-        """The members' risks, given that at least one of them is needed."""
-        risks = [min(0.95, self.odds.risk(e.sort) * suspicion.weights[e.id]) for e in members]
-        any_needed = 1 - math.prod(1 - risk for risk in risks)
-        pairs = [(min(0.97, r / any_needed), e) for r, e in zip(risks, members, strict=True)]
-        return sorted(pairs, key=lambda pair: pair[0])
+    def _risks(self) -> dict[int, float]:
+        """A suspect's risk is that given that at least one of its group is needed."""
+        risks = {name: self.odds.risk(edit.sort) for name, edit in self._edits.items()}
+        for suspicion in set(self._suspicions.values()):
+            raised = {
+                n: min(0.95, risks[n] * w) for n, w in suspicion.weights.items() if n in risks
+            }
+            any_needed = 1 - math.prod(1 - risk for risk in raised.values())
+            risks.update((name, min(0.97, risk / any_needed)) for name, risk in raised.items())
+        return risks
+
+    def _fill(
+        self, edits: list[Edit], risks: dict[int, float], busy: set[int], is_split: bool = False
+    ) -> list[Group]:
+        """With `is_split`, one group of all these edits is known to fail."""
+        limit = -math.log(_GROUP_ODDS)
+        if is_split:
+            limit = min(limit, 0.52 * sum(risks[edit.id] for edit in edits))
+        groups: list[Group] = []
+        members: dict[Edit, float] = {}
+        subjects: set[int] = set()
+        load = gain = 0.0
+        placed: set[Edit] = set()
+        for edit in self._users_first(sorted(edits, key=lambda edit: risks[edit.id])):
+            if edit in placed or edit.id in busy or (edit.subject and edit.subject in subjects):
+                continue
+            risk = risks[edit.id]
+            # A long shot would stake all that is safe for little.
+            is_outlier = (
+                risk * gain > 3 * edit.gain and risk * len(members) > 5 * load and risk > 0.01
+            )
+            if members and (load + risk > limit or is_outlier):
+                groups.append(Group(list(members), list(members.values())))
+                members, load, gain = {}, 0.0, 0.0
+                if len(groups) >= _MAX_GROUPS:
+                    return groups
+            closure = [edit]
+            for member in closure:
+                if member not in members:
+                    members[member] = risks[member.id]
+                    load += risks[member.id]
+                    gain += member.gain
+                    closure += [other for other in member.needs if other.id in risks]
+            placed.update(closure)
+            subjects.add(edit.subject)
+        return [*groups, Group(list(members), list(members.values()))] if members else groups
+
+    def _users_first(self, edits: list[Edit]) -> Iterator[Edit]:
+        """In the given order, except that an edit waits for those that it needs."""
+        waiting: dict[Edit, list[Edit]] = {}
+        missing: dict[Edit, int] = {}
+        left = set(edits)
+        for edit in edits:
+            blockers = {other for other in edit.needs if other in left}
+            missing[edit] = len(blockers)
+            for other in blockers:
+                waiting.setdefault(other, []).append(edit)
+            ready = [] if blockers else [edit]
+            for free in ready:
+                yield free
+                left.discard(free)
+                for other in waiting.get(free, ()):
+                    missing[other] -= 1
+                    ready += [other] * (not missing[other])
+        yield from (edit for edit in edits if edit in left)  # They need each other.
 
     def passed(self, edits: Iterable[Edit]) -> None:
         touched = set()
@@ -177,28 +242,6 @@ class Planner:
         for name in suspicion.weights:
             if self._suspicions.get(name) is suspicion:
                 del self._suspicions[name]
-
-
-def _fill(pairs: list[tuple[float, Edit]], is_split: bool = False) -> list[Group]:
-    """With `is_split`, one group of all of them is known to fail."""
-    limit = _GROUP_ODDS
-    if is_split:
-        # Members' risks are not independent here: half of the total is the even bet.
-        limit = max(limit, math.exp(-0.52 * sum(risk for risk, _ in pairs)))
-    groups: list[Group] = []
-    chance = 0.0
-    subjects: set[int] = set()
-    for risk, edit in pairs:
-        if edit.subject and edit.subject in subjects:
-            continue
-        chance *= math.exp(-risk) if is_split else 1 - risk
-        if chance < limit:
-            groups.append(Group([], []))
-            chance = math.exp(-risk) if is_split else 1 - risk
-        subjects.add(edit.subject)
-        groups[-1].edits.append(edit)
-        groups[-1].risks.append(risk)
-    return groups
 
 
 def _spread(ranked: list[tuple[float, Group]], slots: int, width: int) -> list[Group]:

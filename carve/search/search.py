@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from carve.oracle.observation import Trace
 from carve.search.clues import Clues
-from carve.search.edit import Edit, delta_of, with_needs
+from carve.search.edit import Edit, delta_of
 from carve.search.listing import Lister, Stage
 from carve.search.merger import Merger
 from carve.search.odds import Odds
@@ -32,9 +32,12 @@ class Proposal:
     kind: str
     mask: int  # The wins that it is built on.
     group: Group | None = None  # None for a merge or a trace.
-    edits: list[Edit] = field(default_factory=list)
     traced: bool = False
     patient: bool = False  # It may take far longer than the baseline, and rightly.
+
+    @property
+    def edits(self) -> list[Edit]:
+        return self.group.edits if self.group else []
 
 
 class Search:
@@ -121,7 +124,7 @@ class Search:
             if reproduced and trace:
                 self.learn(candidate.tree, trace)
         elif reproduced:
-            merger.succeeded(proposal.mask, candidate, proposal.edits, group.edits if group else [])
+            merger.succeeded(proposal.mask, candidate, proposal.edits)
             if merger.best.key == candidate.key and output:
                 self._clues.read_output(merger.best, output)
             if group:
@@ -139,7 +142,7 @@ class Search:
                 if mask & win.bit:
                     self._planner.pardon(suspicion)
             self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
-            self._blame(win.chosen, merger.best_mask, merger.best, "")
+            self._blame(win.edits, merger.best_mask, merger.best, "")
             self._is_outdated = True
         self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
         merger.forget(flying.mask for flying in self._flying)
@@ -209,14 +212,14 @@ class Search:
                 self._queue = None
                 continue
             group = self._queue.pop(0)
-            edits = with_needs(group.edits)
+            edits = group.edits
             candidate = head.candidate(delta_of(edits, head.layout))
             if candidate.size < head.size or (
                 candidate.size == head.size and candidate.delta.drop and candidate.key != head.key
             ):
                 kind = max(group.edits, key=lambda edit: edit.gain).sort.what
                 patient = self._stage is Stage.PRODUCTS
-                return Proposal(candidate, kind, mask, group, edits, patient=patient)
+                return Proposal(candidate, kind, mask, group, patient=patient)
             self._planner.discard(group.edits)
 
     def _move_on(self, head: Tree) -> bool:
@@ -272,5 +275,5 @@ class Search:
             if edit.sort.what == SWEEP and edit.subject in self._swept:
                 # The line that was tried longest ago is the likeliest to have been freed.
                 edit.reach = 0.5 - 0.1 * self._swept[edit.subject] / self._verdicts
-        self._planner.offer(edits, head.size.bytes)
+        self._planner.offer(edits, head.size.bytes, is_last=self._stage > Stage.STRUCTURE)
         self._listed_edits, self._queue = len(edits), None

@@ -28,11 +28,11 @@ def product_edits(tree: Tree) -> Iterator[Edit]:
     inside = None
     for path in tree.layout:
         entry = tree.snapshot.entries[path]
-        if entry.role is Role.CUT and not (inside and path.startswith(inside)):
-            if _is_product(path, entry):
-                inside = path + "/"
-                sort = Sort(PRODUCT, "", 0.01)
-                yield Edit(hash((path_seed(path), -2)), sort, path, None, 1, names=(stem_of(path),))
+        is_listed = inside is not None and path.startswith(inside)
+        if entry.role is Role.CUT and not is_listed and _is_product(path, entry):
+            inside = path + "/"
+            sort = Sort(PRODUCT, "", 0.01)
+            yield Edit(hash((path_seed(path), -2)), sort, path, None, 1, names=(stem_of(path),))
 
 
 def _is_product(path: str, entry: Entry) -> bool:
@@ -77,7 +77,7 @@ def file_edits(survey: Survey) -> Iterator[Edit]:
             elif clues.command.issuperset(WORD.findall(name)[:1] or "?"):
                 sort = Sort(what, "in the command", 0.9)
             elif path in opened:
-                sort = Sort(what, "opened", crowd_risk(0.9 if is_directory else 0.6, len(inside)))
+                sort = Sort(what, "opened", 0.85 if is_directory else 0.6)
             else:
                 sort = Sort(what, "", crowd_risk(0.3, len(inside)))
             stays = 1.0

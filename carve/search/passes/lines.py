@@ -9,6 +9,7 @@ from carve.search.odds import Sort
 from carve.search.reading.outline import path_seed
 from carve.search.settings import Level
 from carve.search.survey import Survey
+from carve.tree.snapshot import parent_of
 
 SWEEP = "single line"
 # A line that opens or closes something rarely goes alone.
@@ -18,8 +19,10 @@ _UNBALANCED = re.compile(rb"[:{(\[]\s*$|^\s*[})\]]|^\s*(pass|#\s*(if|endif)\w*)\
 def sweep_edits(survey: Survey) -> Iterator[Edit]:
     """Each id names this very tree: a cut anywhere may free any line."""
     tree, settings = survey.tree, survey.settings
+    filled = set(map(parent_of, tree.layout))
     for path in filter(survey.may_cut, tree.layout):
-        if not settings.keep_files:
+        # A directory that holds something cannot go if that cannot.
+        if not settings.keep_files and path not in filled:
             sort = Sort(SWEEP, "path", 0.98)
             yield Edit(hash((tree.key, path_seed(path))), sort, path, None, 1)
         if (

@@ -106,10 +106,10 @@ class _Lister:
         if not unit.is_scope:
             return False
         called = self.liveness.was_called(unit)
+        name = unit.names[0]
         if called is None:
-            name = unit.names[0]
             return name in clues.output or bool(_CALLED_UNSEEN.fullmatch(name))
-        return called and self._is_dynamic(unit)
+        return called and (self._is_dynamic(unit) or bool(_CALLED_UNSEEN.fullmatch(name)))
 
     def _is_dynamic(self, unit: Unit) -> bool:
         return self.survey.is_fresh_trace or edit_id(unit, _DELETE) in self.survey.dynamic
@@ -239,10 +239,29 @@ class _Lister:
                     yield self.deletions[unit]
                 yield from self._rewrites(unit)
         yield from self._cuts_with_users()
-        yield from self._dead_edits([unit for unit in dead if not _is_filler(unit)])
+        yield from self._dead_edits(
+            [u for u in dead if not (_is_filler(u) or self._is_last_handler(u))]
+        )
         for unit in liveness.live:
             if self._stayed(unit):
                 yield self._deletion(unit, self.sorts[unit], _DELETE_DEAD)
+
+    def _is_idle_try(self, unit: Unit) -> bool:
+        clauses = [child for child in unit.children if child.part is Part.CLAUSE]
+        handlers = [
+            clause for clause in clauses if _HANDLER.match(clause.outline.masked, clause.start)
+        ]
+        return bool(handlers) and not any(handler in self.liveness.live for handler in handlers)
+
+    def _is_last_handler(self, unit: Unit) -> bool:
+        """A `try` needs a handler, so it is unwrapped rather than left without."""
+        parent = unit.parent
+        return (
+            unit.part is Part.CLAUSE
+            and parent is not None
+            and self._is_idle_try(parent)
+            and edit_id(parent, _UNWRAP) not in self.survey.rejected
+        )
 
     def _deletion(self, unit: Unit, sort: Sort, action: int) -> Edit:
         spans = None if unit.part is Part.FILE else (unit.span,)
@@ -275,10 +294,14 @@ class _Lister:
                 for arm in unwrap.arms_of(unit)
                 if any(u in self.liveness.live for u in arm.units)
             ]
+            if arms and self._is_idle_try(unit):
+                sort, spans = Sort("unwrap", "idle try", 0.02), unwrap.keep_only(unit, arms)
+                yield self._edit(unit, _UNWRAP, sort, spans, 3)
+                return
             for arm in arms:
                 kept = sum(self.gain.get(member, member.lines) for member in arm.units)
                 sort, gain = self._unwrap_sort(unit, arm, len(arms)), max(1, self.gain[unit] - kept)
-                edits.append(self._edit(unit, _UNWRAP, sort, unwrap.keep_only(unit, arm), gain))
+                edits.append(self._edit(unit, _UNWRAP, sort, unwrap.keep_only(unit, [arm]), gain))
                 edits[-1].id = hash((edits[-1].id, arm.header))
                 edits[-1].bodies = (unit.body,) if unit.body else ()
             if len(arms) > 1 and (spans_left := unwrap.without_first_arm(unit)):
@@ -287,7 +310,7 @@ class _Lister:
                 edits.append(self._edit(unit, _BEHEAD, sort, spans_left, 2))
         for edit in edits:
             edit.reach *= self._stays(unit)
-        return iter(edits)
+        yield from edits
 
     def _unwrap_sort(self, unit: Unit, arm: Body, live_arms: int) -> Sort:
         header = unit.outline.masked[unit.start : arm.units[0].start]
@@ -327,7 +350,10 @@ class _Lister:
                 )
                 gain = sum(member.lines for member in closed)
                 edit = self._edit(unit, _WITH_USERS, sort, deletion.spans, gain)
-                edit.bodies, edit.needs = deletion.bodies, [self.deletions[u] for u in closed[1:]]
+                edit.bodies, edit.along = (
+                    deletion.bodies,
+                    tuple(self.deletions[u] for u in closed[1:]),
+                )
                 yield edit
 
     def _dead_edits(self, dead: list[Unit]) -> Iterator[Edit]:
@@ -381,6 +407,7 @@ class _Lister:
         )
 
 
+_HANDLER = re.compile(r"[\s}]*(except|catch|rescue)\b")
 _BINDS = re.compile(r"\bfor(?:each)?\b.*?(?:\b(?:in|of)\b|=)|\bas\s+\w+")
 # What a language or a test framework calls without naming it.
 _CALLED_UNSEEN = re.compile(r"main|init|constructor|new|set[Uu]p\w*|__\w+__|pytest_\w+")

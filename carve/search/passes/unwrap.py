@@ -18,20 +18,21 @@ def arms_of(unit: Unit) -> Iterator[Body]:
             yield from arms_of(child)
 
 
-def keep_only(unit: Unit, arm: Body) -> Spans:
+def keep_only(unit: Unit, arms: list[Body]) -> Spans:
     outline, view = unit.outline, unit.outline.view
-    start, end = arm.units[0].start, arm.units[-1].end
-    spans: list[Span] = [view.cut(unit.start, start)] if unit.start < start else []
-    # These columns differ at each depth, so unwrapping nested blocks combines rightly.
-    outer, inner = _indent(view.text, unit.start), _indent(view.text, start)
-    while start < end and outer < inner:
-        in_string = any(first < start < last for first, last in outline.strings)
-        if not in_string and _indent(view.text, start) >= inner:
-            spans.append(view.cut(start + outer, start + inner))
-        start = view.text.find("\n", start) + 1 or end
-    if end < unit.end:
-        spans.append(view.cut(end, unit.end))
-    return tuple(spans)
+    spans: list[Span] = []
+    at, outer = unit.start, _indent(view.text, unit.start)
+    for arm in arms:
+        line, end = arm.units[0].start, arm.units[-1].end
+        spans += [view.cut(at, line)] if at < line else []
+        # These columns differ at each depth, so unwrapping nested blocks combines rightly.
+        at, inner = end, _indent(view.text, line)
+        while line < end and outer < inner:
+            in_string = any(first < line < last for first, last in outline.strings)
+            if not in_string and _indent(view.text, line) >= inner:
+                spans.append(view.cut(line + outer, line + inner))
+            line = view.text.find("\n", line) + 1 or end
+    return (*spans, view.cut(at, unit.end)) if at < unit.end else tuple(spans)
 
 
 def without_first_arm(unit: Unit) -> Spans | None:

@@ -1,10 +1,10 @@
 """Outlining a file in any language, by its indentation and brackets."""
 
+import itertools
 import re
 from typing import NamedTuple
 
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, String
 
 from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
 
@@ -18,6 +18,7 @@ _FUNCTION = re.compile(
     r"(?:\w+\s+)?(?:sub|proc|function|func|fun|fn|def[a-z]*|method|macro|subroutine)\s+(?:\w*::)*(\w+)"
 )
 _QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\\.""")
+_COMMENT_TOKEN = re.compile(r"Token\.(Comment(?!\.Preproc)|Literal\.String\.Doc)")
 _HASH_COMMENT = re.compile(r"^[ \t]*(?:#|//)(?:[ \t].*|#*)$", re.MULTILINE)
 
 
@@ -55,8 +56,7 @@ def _mask_comments(outline: Outline) -> None:
         return
     comments = []
     for start, token, value in lexer().get_tokens_unprocessed(text):
-        is_comment = token in Comment and token not in (Comment.Preproc, Comment.PreprocFile)
-        if (is_comment or token in String.Doc) and value and text.startswith(value, start):
+        if _COMMENT_TOKEN.match(str(token)) and value and text.startswith(value, start):
             comments.append((start, start + len(value)))
     outline.mask(comments)
 
@@ -99,7 +99,7 @@ class _Blocks:
             unit.part = Part.BRANCH
         elif _LOOP.match(header):
             unit.part = Part.LOOP
-        for opener, following in zip(marks, marks[1:], strict=False):
+        for opener, following in itertools.pairwise(marks):
             if opener + 1 < following:
                 owner = unit
                 if unit.arms:

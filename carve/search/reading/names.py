@@ -33,6 +33,8 @@ _PARAMETER = re.compile(r"\s*[*.]*([A-Za-z_]\w*)")
 _CALL = re.compile(r"[\w)\]]\(|\b(await|yield|new)\b|\+\+|--")
 _PYTHON_IMPORT = re.compile(r"\s*(?:from\s+([\w.]+)\s+)?import\b")
 _PYTHON_IMPORTED = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?(\s*,[ \t]*)?")
+_ANNOTATED = (Part.FUNCTION, Part.PARAMETER)
+_ANNOTATION = re.compile(r"(?:->|:)[ \t]*[\w.| ]+(?:\[[^=\n]*\])?[\w.| ]*")
 _SCRIPT_IMPORT = re.compile(r"\s*import\b(.*?)\bfrom\b", re.DOTALL)
 
 
@@ -41,7 +43,7 @@ def stem_of(path: str) -> str:
     *directories, name = path.split("/")
     stem = name.lstrip(".").partition(".")[0]
     stem = directories[-1] if directories and stem in ("__init__", "index", "mod") else stem
-    return (WORD.findall(stem) or [stem])[-1]
+    return str((WORD.findall(stem) or [stem])[-1])
 
 
 def add_names(outline: Outline) -> None:
@@ -53,6 +55,7 @@ class _Namer:
         self.outline, self.language = outline, outline.language
         self.is_file_scoped = self.language in FILE_SCOPED
         self.is_data = self.language in (None, "json", "bash")
+        self.has_lazy_annotations = "from __future__ import annotations" in outline.masked
         self.module = "module " + stem_of(outline.path)
         self.locals: dict[Unit, set[str]] = {}
         self.aliases: dict[str, str] = {}
@@ -96,11 +99,11 @@ class _Namer:
                 )
             if part is Part.VALUE and _CALL.search(text.partition("=")[2]):
                 unit.part = Part.EFFECT
-        elif part is Part.PARAMETER and self.is_file_scoped and (name := _PARAMETER.match(text)):
-            if name[1] not in ("self", "cls") and unit.parent:
-                self.locals.setdefault(unit.parent, set()).add(name[1])
-                unit.names, unit.keys = (name[1],), ((unit.parent, name[1]), (KEYWORD, name[1]))
-            text = text[name.end() :]
+        elif part is Part.PARAMETER and self.is_file_scoped and (found := _PARAMETER.match(text)):
+            if found[1] not in ("self", "cls") and unit.parent:
+                self.locals.setdefault(unit.parent, set()).add(found[1])
+                unit.names, unit.keys = (found[1],), ((unit.parent, found[1]), (KEYWORD, found[1]))
+            text = text[found.end() :]
         elif part is Part.ITEM:
             text = self._define_item(unit, text)
         elif part in (Part.STATEMENT, Part.LINE, Part.BLOCK) and (found := _ASSIGNMENT.match(text)):
@@ -218,6 +221,12 @@ class _Namer:
         if self.language == "python" and "=" in text and unit.part is not Part.FUNCTION:
             uses.update((KEYWORD, name) for name in _KEYWORD.findall(" " + text))
             text = _KEYWORD.sub("", " " + text)
+        if self.has_lazy_annotations and unit.part in _ANNOTATED:
+            text = (
+                _ANNOTATION.sub("", text)
+                if unit.part is not Part.FUNCTION or unit.children
+                else text
+            )
         # A function's own text has its parameters, and a one-line body too.
         uses.update(self._resolve(unit, name) for name in set(_BARE.findall(text)))
         for owner, name in _DOTTED.findall(text):
