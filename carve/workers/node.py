@@ -22,9 +22,9 @@ class Node:
         self.last_tree: dict[int, int] = {}  # The key of what each slot ran last.
         self.setup: asyncio.Task[Observation] | None = None
         self.gone = asyncio.Event()
-        self.is_set_aside = False
+        self.fault = ""  # Why it was set aside, if it was.
         self.is_slow = False
-        self.lost_in_a_row = 0
+        self.finished = self.lost_in_a_row = 0
         self.probes = self.probe_bytes = 0
         self._numbers = itertools.count()
 

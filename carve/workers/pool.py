@@ -39,7 +39,6 @@ class Placement:
 class Pool(Roster):
     def __init__(self, say: Callable[[str], None], setup: str | None = None) -> None:
         super().__init__(say)
-        self.runs = 0  # Every execution that was started, finished or not.
         # Called with every finished run and the loop's time at its start.
         self.on_run: Callable[[Observation, float], None] = lambda _seen, _started: None
         # Off for jobs that count outcomes, since the quicker of two runs is no fair sample.
@@ -57,7 +56,7 @@ class Pool(Roster):
             seen = await self._run_watched(seat, task, candidate)
             if seen.ending is not Ending.LOST:
                 return seen
-            losses += not node.is_set_aside
+            losses += not node.fault
         # One at a time, so that a run which kills its host takes no other's last chance with it.
         async with self._last_attempt:
             return await self._run_seated(await self._take(key, avoid=node), task, candidate)
@@ -65,8 +64,11 @@ class Pool(Roster):
     async def run_on(self, node: Node, task: Task, candidate: Candidate) -> Observation:
         """Run a task on one node, even if it is on standby. A run that is lost stays lost."""
         while not node.free:
+            if node.gone.is_set():
+                return Observation(Ending.LOST, problem=f"lost node {node.name}")
             await self.changed()
         slot = node.free.pop()
+        self.runs += 1
         try:
             return await self._run(node, slot, task, candidate)
         finally:
@@ -126,7 +128,6 @@ class Pool(Roster):
         try:
             await self._set_up(node, slot, task, candidate)
             started = asyncio.get_running_loop().time()
-            self.runs += 1
             seen = await node.run(slot, task, candidate)
         except HostLost as lost:
             self.remove(node)
@@ -141,7 +142,7 @@ class Pool(Roster):
             if not node.is_local and node.lost_in_a_row > len(node.slots) + _LOSSES_FORGIVEN:
                 self.set_aside(node, seen.problem)
             return seen
-        node.lost_in_a_row, self.has_run = 0, True
+        node.finished, node.lost_in_a_row, self.has_run = node.finished + 1, 0, True
         if seen.ending is Ending.EXITED:
             self._durations.append(asyncio.get_running_loop().time() - started)
         self.on_run(seen, started)

@@ -27,7 +27,9 @@ class Roster:
         self.nodes: list[Node] = []  # Those that count.
         self.standby: list[Node] = []
         self.arriving = 0  # Nodes whose worker is being started.
+        self.spare = 0  # Nodes that could have slots, but have none.
         self.busy = 0
+        self.runs = 0  # Every execution that was started, finished or not.
         self.has_run = False
         # What `ready` waits for besides a node.
         self.settle: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0)
@@ -122,7 +124,7 @@ class Roster:
         """Stop using a node that is at fault, for good."""
         if node.gone.is_set():
             return
-        node.is_set_aside = True
+        node.fault = reason
         self.remove(node)
         if node.is_local:
             self.fail(CarveError(reason))
@@ -131,8 +133,8 @@ class Roster:
 
     def give_up_on(self, name: str, reason: str) -> None:
         # If none has ever worked, those that an autoscaler may add will not either.
-        if self.has_run or self.nodes or self.standby or self.arriving:
-            self.say(f"set aside node {name}: {reason}")
+        if self.has_run or self.nodes or self.standby or self.arriving or self.spare:
+            self.say(f"Node {name} is set aside: {reason}")
         else:
             self.fail(CarveError(f"no node is left. On {name}, {reason}"))
 
@@ -171,6 +173,7 @@ class Roster:
             return await waiter.seat
         except asyncio.CancelledError:
             if not waiter.seat.cancelled() and not waiter.seat.exception():
+                self.runs -= 1
                 self._release(waiter.seat.result())
             raise
 
@@ -190,6 +193,7 @@ class Roster:
         slot = next(warm, node.free[-1])
         node.free.remove(slot)
         self.busy += 1
+        self.runs += 1
         return node, slot
 
     def _release(self, seat: Seat) -> None:

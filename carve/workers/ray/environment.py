@@ -16,6 +16,7 @@ _PRIVATE_RAY = {
     "RAY_worker_niceness": "0",
     "RAY_worker_oom_score_adjustment": "0",
     "RAY_memory_monitor_refresh_ms": "0",  # It would kill the actor for a greedy command's sake.
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # The idle agents read that pipe.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
 }

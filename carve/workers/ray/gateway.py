@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NoReturn
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import (
     NodeAffinitySchedulingStrategy,
@@ -65,7 +65,11 @@ class Driver:
     def reserve(self, number: int, needs: dict[str, float], node: str) -> None:
         """Hold one slot's resources. Unlike an actor, a placement group costs no process."""
         selector = [{"ray.io/node-id": node}] if node else None
-        self._reserved[number] = ray.util.placement_group([needs], bundle_label_selector=selector)
+        try:
+            group = ray.util.placement_group([needs], bundle_label_selector=selector)
+        except ValueError as error:
+            raise CarveError(f"Ray refuses the resources {needs}: {error}") from error
+        self._reserved[number] = group
         self._pending.add(number)
 
     def release(self, number: int) -> None:
@@ -124,8 +128,10 @@ def serve(descriptor: int) -> NoReturn:
             reply, value = Reply.REFUSED, str(error)
         except RayTaskError:
             reply, value = Reply.CRASHED, traceback.format_exc()
+        except RayActorError:
+            reply, value = Reply.LOST, "its worker died or cannot be reached"
         except (HostLost, RayError, ConnectionError) as error:
-            reply, value = Reply.LOST, str(error).strip().partition("\n")[0]
+            reply, value = Reply.LOST, str(error).strip().partition("\n")[0].rstrip(".")
         except Exception:
             reply, value = Reply.CRASHED, traceback.format_exc()
         if isinstance(value, Future):

@@ -1,0 +1,220 @@
+"""Workers on an existing cluster: one actor on each node, with a reservation for each slot."""
+
+import asyncio
+import io
+import math
+import zipfile
+from collections import Counter
+from dataclasses import dataclass, field
+
+from carve.errors import CarveError
+from carve.units import show_duration
+from carve.workers.node import Node
+from carve.workers.pool import Placement, Pool
+from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
+from carve.workers.wire import HostLost
+
+# Through ray://, the cluster first starts a process for this driver.
+_JOIN_SECONDS, _CLIENT_JOIN_SECONDS = 20, 45
+_START_SECONDS = 120
+_SILENT_SECONDS = 15
+# Ray lists a node that is cut off for about a minute more.
+_SHUNNED_SECONDS = 60
+# A node whose actor dies this often before finishing any run is at fault itself.
+_RESTARTS = 10
+_CLOSING_SECONDS = 3
+_SHIPPED = ("*.py", "oracle/**/*.py", "tree/**/*.py", "workers/**/*.py")
+
+
+@dataclass
+class _Site:
+    """A node on which carve holds reservations."""
+
+    name: str
+    reservations: list[int] = field(default_factory=list)
+    slots: list[dict[str, str]] = field(default_factory=list)
+    actor: ActorHost | None = None
+    node: Node | None = None
+
+
+class Cluster:
+    def __init__(self, pool: Pool, link: Link, placement: Placement, address: str) -> None:
+        self._pool, self._link, self._placement, self._address = pool, link, placement, address
+        asked = {"CPU": placement.cpus_per_run} | placement.resources
+        self._needs = {name: amount for name, amount in asked.items() if amount}
+        self._code = _archive()
+        self._sites: dict[str, _Site] = {}
+        self._room: dict[str, int] = {}  # How many slots each living node could hold.
+        self._pending: dict[int, str] = {}  # Each with the nodes that it may land on.
+        self._shunned: dict[str, float] = {}  # Until when.
+        self._names: dict[str, str] = {}
+        self._trouble = ""
+        pool.start(self._manage())
+
+    async def close(self) -> None:
+        actors = [site.actor for site in self._sites.values() if site.actor]
+        await asyncio.gather(*(actor.close(_CLOSING_SECONDS) for actor in actors))
+
+    async def _manage(self) -> None:
+        seconds = _CLIENT_JOIN_SECONDS if "://" in self._address else _JOIN_SECONDS
+        try:
+            await asyncio.wait_for(self._link.ask("connect", self._address), seconds)
+        except (TimeoutError, HostLost):
+            raise CarveError(
+                f"cannot join a Ray cluster at {self._address}. Give the head's port 6379 on one "
+                "of the cluster's nodes, or ray://HOST:10001 elsewhere"
+            ) from None
+        self._pool.start(self._await_nodes())
+        pause = 0.0
+        while True:
+            try:
+                nodes, landed = await self._link.ask("survey")
+            except GatewayLost:
+                raise CarveError(f"lost the Ray cluster at {self._address}") from None
+            except (HostLost, RuntimeError) as error:  # The head may be restarting.
+                self._trouble = str(error).strip().rpartition("\n")[2]
+                nodes, landed = None, []
+            if nodes is not None:
+                self._note_nodes(nodes)
+            for reservation, identity in landed:
+                self._land(reservation, identity)
+            pause = 0.05 if self._reserve() or landed else min(1.0, 2 * pause + 0.05)
+            await asyncio.sleep(pause)
+
+    def _note_nodes(self, nodes: list[tuple[str, str, dict[str, float]]]) -> None:
+        now = asyncio.get_running_loop().time()
+        self._shunned = {node: end for node, end in self._shunned.items() if end > now}
+        self._room = {}
+        for identity, name, has in nodes:
+            fits = (has.get(need, 0) / amount for need, amount in self._needs.items())
+            self._room[identity] = int(min(fits) + 1e-6)
+            if identity not in self._names:
+                is_taken = name in self._names.values()
+                self._names[identity] = f"{name} ({identity[:6]})" if is_taken else name
+        for identity, site in self._sites.items():
+            if identity not in self._room and site.actor:
+                site.actor.end(HostLost("it left the cluster"))
+
+    def _reserve(self) -> bool:
+        """Ask for the slots that are lacking. What cannot be had is the autoscaler's demand."""
+        usable = {node: n for node, n in self._room.items() if n and node not in self._shunned}
+        self._pool.spare = len(usable.keys() - self._sites.keys())
+        held = Counter({node: len(site.reservations) for node, site in self._sites.items()})
+        anywhere = f"!in({','.join(sorted(self._shunned))})" if self._shunned else ""
+        if self._placement.jobs or not usable:
+            wanted = Counter({anywhere: (self._placement.jobs or 1) - held.total()})
+        else:  # Tied to its node, a slot that another job holds does not make the cluster grow.
+            wanted = Counter(usable) - held
+        for reservation, where in list(self._pending.items()):
+            wanted[where] -= 1
+            if wanted[where] < 0:
+                del self._pending[reservation]
+                self._link.ask("release", reservation)
+        for where in wanted.elements():
+            reservation = self._link.new_number()
+            self._pending[reservation] = where
+            self._pool.start(self._ask_for(reservation, where))
+        return any(count > 0 for count in wanted.values())
+
+    async def _ask_for(self, reservation: int, where: str) -> None:
+        try:
+            await self._link.ask("reserve", reservation, self._needs, where)
+        except (HostLost, RuntimeError):
+            self._pending.pop(reservation, None)
+
+    def _land(self, reservation: int, identity: str) -> None:
+        del self._pending[reservation]
+        if identity in self._shunned or identity not in self._room:
+            self._link.ask("release", reservation)
+            return
+        if identity not in self._sites:
+            self._sites[identity] = _Site(self._names[identity])
+            self._pool.arriving += 1
+            self._pool.start(self._tend(identity, self._sites[identity]))
+        self._sites[identity].reservations.append(reservation)
+        self._pool.start(self._open_slot(self._sites[identity], reservation))
+
+    async def _open_slot(self, site: _Site, reservation: int) -> None:
+        variables = {}
+        if self._needs.keys() - {"CPU", "memory"}:
+            try:
+                variables = await self._link.ask("devices", reservation, self._needs)
+            except (HostLost, RuntimeError):
+                return
+        site.slots.append(variables)
+        if site.node and not site.node.gone.is_set():
+            self._pool.add(site.node, [variables])
+
+    async def _tend(self, identity: str, site: _Site) -> None:
+        """Keep an actor on a node for as long as that works, and then give the node up."""
+        seconds = await self._keep_actor(identity, site)
+        self._shunned[identity] = asyncio.get_running_loop().time() + seconds
+        del self._sites[identity]
+        for reservation in site.reservations:
+            self._link.ask("release", reservation)
+
+    async def _keep_actor(self, identity: str, site: _Site) -> float:
+        """Return for how long to shun the node."""
+        pool, restarts = self._pool, 0
+        while True:
+            actor = site.actor = ActorHost(self._link)
+            try:
+                try:
+                    starting = actor.start(identity, "start_shipped", self._code)
+                    await asyncio.wait_for(starting, _START_SECONDS)
+                finally:
+                    pool.arriving -= 1
+                    pool.recount()
+            except (HostLost, TimeoutError, RuntimeError) as error:
+                actor.end(HostLost("it did not start"))
+                cause = str(error).strip().rpartition("\n")[2] or "no answer"
+                self._trouble = f"on {site.name}, carve's worker did not start ({cause})"
+                if not isinstance(error, RuntimeError):
+                    return _SHUNNED_SECONDS
+                pool.give_up_on(site.name, f"carve's worker did not start ({cause})")
+                return math.inf
+            node = site.node = Node(site.name, actor, is_local=False)
+            pool.add(node, site.slots)
+            watching = pool.start(actor.watch(_SILENT_SECONDS))
+            watching.add_done_callback(lambda _, node=node: pool.remove(node))  # type: ignore[misc]
+            await node.gone.wait()
+            if node.fault:
+                self._trouble = f"on {site.name}, {node.fault}"
+                await actor.close(_CLOSING_SECONDS)
+                return math.inf
+            why = await watching
+            self._trouble = f"lost node {site.name}: {why}"
+            pool.say(f"Lost node {site.name}: {why}. Its runs are made again.")
+            restarts = 0 if node.finished else restarts + 1
+            if restarts >= _RESTARTS:
+                pool.give_up_on(site.name, "its worker keeps dying")
+                return math.inf
+            if actor.fell_silent or identity not in self._room:
+                return _SHUNNED_SECONDS
+            pool.arriving += 1
+
+    async def _await_nodes(self) -> None:
+        """Fail the pool once it has had no usable node for too long."""
+        pool, waited, patience = self._pool, 0, self._placement.node_wait
+        needs = ", ".join(f"{amount:g} {name}" for name, amount in self._needs.items())
+        while True:
+            await asyncio.sleep(1)
+            is_trying = any(len(node.free) < len(node.slots) for node in pool.standby)
+            waited = 0 if pool.width or is_trying else waited + 1
+            if waited >= patience:
+                raise CarveError(
+                    f"for {show_duration(patience)} the cluster has had no usable node with "
+                    f"{needs} free{'; ' if self._trouble else ''}{self._trouble}"
+                )
+            if waited == _SILENT_SECONDS:
+                pool.say(f"Waiting up to {show_duration(patience)} for a node with {needs} free.")
+
+
+def _archive() -> bytes:
+    """The part of carve that a worker imports."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for pattern in _SHIPPED:
+            for file in (PACKAGE_ROOT / "carve").glob(pattern):
+                archive.write(file, file.relative_to(PACKAGE_ROOT))
+    return data.getvalue()
