@@ -1,0 +1,28 @@
+import asyncio
+
+import pytest
+
+from carve.jobs.bisect import BisectRequest, bisect
+from carve.jobs.command import Expectation
+from carve.workers.pool import Placement
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return tmp_path / "shop"
+
+
+@pytest.fixture
+def search(repo):
+    """Run the job in this process."""
+
+    def run(command="./check", jobs=1, setup=None, expect=None, **options):
+        request = BisectRequest(
+            command=command,
+            placement=Placement(jobs=jobs, no_ray=True, setup=setup),
+            expectation=Expectation(**expect or {}),
+            **{"good": "v1", "cwd": repo} | options,
+        )
+        return asyncio.run(bisect(request))
+
+    return run
