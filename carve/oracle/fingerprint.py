@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from carve.oracle.normalise import Site, plain
 from carve.oracle.readers import noise, read
@@ -20,6 +21,7 @@ _NO_MESSAGE = Failure(OUTPUT, "", "", "")
 _MAX_MESSAGE_LINES = 4
 # Compilers stop at about this many errors, so a cut may uncover others that were there before.
 _MAX_BUILD_ERRORS = 10
+_MAX_TRIED = 50  # failures that lock considers, so that it stays quick when thousands differ
 _BUILD_TOOLS = (COMPILER, LINKER)
 _LISTING_TOOLS = (*_BUILD_TOOLS, CHECK)  # these go on after a failure, as test runners do
 _ERROR_TYPE = r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[A-Za-z_.$]+(?=: )"
@@ -67,7 +69,7 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
         return None
     # A line from an unknown tool must not stand in for a test or a crash that comes and goes.
     recognised = any(run[0].tool != OUTPUT for run in runs)
-    for first in runs[0]:
+    for first in runs[0][:_MAX_TRIED]:
         if recognised and first.tool == OUTPUT:
             continue
         if chosen := _common(first, runs):
@@ -100,7 +102,7 @@ def _common(wanted: Failure, runs: Sequence[Sequence[Failure]]) -> Failure | Non
             continue
         # What the first run shows as well is another failure, not a variant of this one.
         variants = (f for f in run if _alike(wanted, f) and f not in runs[0])
-        variant = next((f for f in variants if _merge([wanted, f])), None)
+        variant = next((f for f in islice(variants, _MAX_TRIED) if _merge([wanted, f])), None)
         if variant is None:
             return None
         samples.append(variant)

@@ -80,15 +80,17 @@ def read(stdout: str, stderr: str, tree: Tree) -> tuple[Failure, ...]:
     if not causes:
         if found:
             stdout, stderr = python.without_tracebacks(stdout), python.without_tracebacks(stderr)
-        causes = fallback.read(stdout, stderr) + found
+        causes = fallback.read(stdout, stderr, tree) + found
     elif causes[0].tool == "python":
         sequel = python.sequel(stderr) or python.sequel(stdout)
         if sequel is None:  # it was caught and logged, and may be harmless
-            causes += fallback.read(*map(python.without_tracebacks, (stdout, stderr)))
+            causes += fallback.read(
+                python.without_tracebacks(stdout), python.without_tracebacks(stderr), tree
+            )
         else:
-            causes += fallback.alarms(sequel)
+            causes += fallback.alarms(sequel, tree)
     elif causes[0].tool in _SURVIVABLE:
-        causes += fallback.alarms(re.sub(_SURVIVABLE[causes[0].tool], "", text))
+        causes += fallback.alarms(re.sub(_SURVIVABLE[causes[0].tool], "", text), tree)
     return tuple(dict.fromkeys(causes))[:MAX_FAILURES]
 
 

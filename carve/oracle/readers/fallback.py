@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, failure
+from carve.oracle.readers import java, node
+from carve.oracle.readers.common import Failure, Tree, failure
 
 OUTPUT = "output"
 CHECK = "check"  # one of the failed checks of a home-made test script
 
 _WINDOW = 256 * 1024  # read of each end of a stream
 _HEAD = 1000  # of a line, enough to tell what kind it is
-_MAX_DETAIL = 12
+_MAX_DETAIL = 40
 
 # Words that tell of an error. Inside a path or a name they do not count.
 _STEMS = (
@@ -60,7 +61,7 @@ _VERDICT = (
 )
 
 
-def read(stdout: str, stderr: str) -> list[Failure]:
+def read(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
     """One Failure for each part of the message. Empty if there is none."""
     out, err = _clip(stdout), _clip(stderr)
     messages = [*_alarms(err), *_alarms(out)]
@@ -70,18 +71,26 @@ def read(stdout: str, stderr: str) -> list[Failure]:
         messages.insert(0, last)
     if not messages:
         messages = _last_resort(f"{out}\n{err}")
-    found = [failure(CHECK if _is(_CHECK, text) else OUTPUT, "", text) for text in messages]
+    found = [_failure(CHECK if _is(_CHECK, text) else OUTPUT, text, tree) for text in messages]
     return sorted(found, key=lambda each: each.tool != CHECK)
 
 
-def alarms(text: str) -> list[Failure]:
+def alarms(text: str, tree: Tree) -> list[Failure]:
     """Only the lines that plainly tell of an error."""
-    return [failure(OUTPUT, "", message) for message in _alarms(_clip(text))]
+    return [_failure(OUTPUT, message, tree) for message in _alarms(_clip(text))]
 
 
 def is_filler(line: str) -> bool:
     """Whether a line only reports progress, or that something failed."""
     return _is(_VERDICT, line) or _is(_PROGRESS, line)
+
+
+def _failure(tool: str, message: str, tree: Tree) -> Failure:
+    """An error that a program caught and printed may have a stack under it."""
+    first, *details = message.split("\n")
+    stack = "\n".join(line for line in details if _is(_FRAME, line))
+    place = tree.place(node.frames(stack) + java.frames(stack, tree), first) if stack else ""
+    return failure(tool, "", [first, *(line for line in details if not _is(_FRAME, line))], place)
 
 
 def _is(kind: str, line: str) -> bool:
@@ -109,7 +118,7 @@ def _alarms(text: str) -> Iterator[str]:
     message: list[str] = []
     for line, lowered in zip(text.split("\n"), lower.split("\n"), strict=True):
         if message and _continues(message, line):
-            if len(message) <= _MAX_DETAIL and not _is(_FRAME, line) and not _is_aside(line):
+            if len(message) <= _MAX_DETAIL and not _is_aside(line):
                 message.append(line)
             continue
         if message:

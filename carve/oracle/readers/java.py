@@ -52,14 +52,14 @@ def _explain(trace: str, tree: Tree) -> tuple[str, str]:
     for link in re.split(r"(?m)^ *Caused by: ", trace):
         # The JVM numbers unnamed locals in order of declaration.
         error = re.sub(r"<local\d+>", "<local>", before(_FRAME, link)).strip()
-        links.append((error, tree.place(_frames(link, tree), error)))
+        links.append((error, tree.place(frames(link, tree), error)))
     (error, place), (cause, origin) = links[0], links[-1]
     if len(links) > 1:
         error = caused_by(error, cause, origin)
     return error, place
 
 
-def _frames(trace: str, tree: Tree) -> list[Frame]:
+def frames(trace: str, tree: Tree) -> list[Frame]:
     """A frame names a class, not a path. Look for its source, or else rule out known libraries."""
     calls = [
         ("/".join([*owner.split(".")[:-1], file]), re.sub(r"\$\d+$", "", method))

@@ -20,6 +20,8 @@ _BANNER = (
     r"|slowest .*|\d+ \w+.* in \d.*) =+$"
 )
 _TEST = r"^_+ (?!_ )(.+) _+$"
+# An error in the repr of a result object, such as a finished process.
+_HELD_ERROR = r"(?:\\n|\b)([A-Z]\w*(?:Error|Exception)(?:: |\().*)"
 _CAPTURED = r"^-+ (?:Captured |generated xml|coverage:)"
 # In the long style a frame's source comes before its location, in the short style after it.
 _LOCATION = r"(?m)^(?!E )([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
@@ -113,7 +115,7 @@ def _function(listing: str) -> str:
 
 def _message(lines: list[str]) -> str:
     """The message, without the explanations that echo source or repeat the values."""
-    lines = [line.strip() for line in lines]
+    lines = [re.sub(r" tblen=\d+", "", line.strip()) for line in lines]
     if lines and lines[0].startswith('File "'):  # a syntax error, after the source that it quotes
         lines = [line for line in lines if re.match(r"\w+Error: ", line)]
     kept: list[str] = []
@@ -122,8 +124,8 @@ def _message(lines: list[str]) -> str:
         if re.match(r"\+ +(?:where|and) ", line):
             if re.search(r"assert (?:False|None|not True)$", lines[0]):
                 kept.append(line)  # the assertion itself shows no value
-            elif inner := re.search(r"\b[A-Z]\w*(?:Error|Exception)(?:: |\().*", line):
-                kept.append(inner[0])  # an error that a result object holds
+            elif inner := re.search(_HELD_ERROR, line):
+                kept.append(inner[1])
         elif not asserted or not re.match(r"Use -v|\.\.\.Full output|Omitting \d|\? ", line):
             kept.append(line)
         asserted = asserted or bool(re.match(r"(?:AssertionError: )?assert ", line))
