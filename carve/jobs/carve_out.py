@@ -7,19 +7,26 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from carve.coordinator.reduction import Status
 from carve.errors import CarveError
 from carve.jobs.reduced import ReduceResult
+from carve.jobs.reduction_replay import plan_of, veil_of
+from carve.jobs.reduction_report import require_report_place, shared_report, write_report
 from carve.jobs.repro_page import repro_page
 from carve.jobs.session import Session
 from carve.plain import to_plain
+from carve.replay.kit import write_kit
+from carve.replay.veil import map_strings
 from carve.tree import disk
 from carve.tree.export import export, read_back
 from carve.tree.scan import CACHES, RESULT_MARKER
+from carve.tree.snapshot import Role
 from carve.tree.tree import Tree
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "carve-out"
 PAGE = "REPRO.md"
+OWN = ".carve"
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,18 @@ class Destination:
 
     @staticmethod
     def checked(
-        source: Path, output: Path | None, force: bool, stdout: bool, report: Path | None
+        source: Path,
+        output: Path | None,
+        force: bool,
+        stdout: bool,
+        report: Path | None,
+        resume: bool = False,
     ) -> "Destination":
+        """`force` replaces any earlier result, and `resume` one that was not completed."""
         if stdout and output:
             raise CarveError("--stdout writes no tree, so it cannot go with --output")
-        if report and (report.is_dir() or not report.absolute().parent.is_dir()):
-            raise CarveError(f"--report {report}: not a file in an existing directory")
+        if report:
+            require_report_place(report)
         if stdout:
             return Destination(None, report)
         given = Path(os.path.abspath(output or DEFAULT_NAME))
@@ -50,28 +63,39 @@ class Destination:
                 f"{tree} lies inside the directory being reduced, where carve writes only "
                 f"./{DEFAULT_NAME}. Choose another with -o"
             )
-        _require_free(tree, force)
+        if report and report.resolve().is_relative_to(tree):
+            raise CarveError(
+                f"--report {report} shows the text that was cut, so it cannot lie in {tree}, "
+                "which is for sharing"
+            )
+        _require_free(tree, force, resume)
         parent = next(parent for parent in tree.parents if parent.exists())
         if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
             raise CarveError(f"cannot write {tree}: {parent} is not a writable directory")
         return Destination(tree, report)
 
 
-def _require_free(tree: Path, force: bool) -> None:
+def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
     is_directory = tree.is_dir() and not tree.is_symlink()
     if not os.path.lexists(tree) or (is_directory and not any(tree.iterdir())):
         return
     if not (is_directory and (tree / RESULT_MARKER).is_file()):
         raise CarveError(f"{tree} exists, and carve did not make it. Choose another with -o")
-    if not force:
+    if not (force or resume):
         raise CarveError(f"{tree} holds an earlier result. Replace it with --force, or use -o")
     try:
-        made = set(json.loads((tree / RESULT_MARKER).read_bytes())["paths"])
+        record = json.loads((tree / RESULT_MARKER).read_bytes())
+        made, status = set(record["paths"]), record["result"]["status"]
     except (ValueError, KeyError, TypeError) as error:
         raise CarveError(f"{tree / RESULT_MARKER} is damaged. Remove {tree}, or use -o") from error
+    if not force and status == Status.COMPLETED:
+        raise CarveError(
+            f"{tree} holds a completed result, which --resume does not replace. "
+            "Replace it with --force, or use -o"
+        )
     for directory, directories, files in os.walk(tree):
         # Running the reproduction leaves these.
-        directories[:] = [name for name in directories if name not in (".carve", ".git", *CACHES)]
+        directories[:] = [name for name in directories if name not in (OWN, ".git", *CACHES)]
         for name in files:
             if (path := os.path.relpath(os.path.join(directory, name), tree)) not in made:
                 raise CarveError(
@@ -80,23 +104,39 @@ def _require_free(tree: Path, force: bool) -> None:
 
 
 def rehearse(session: Session, destination: Destination, result: ReduceResult) -> Tree:
-    """Write the result in scratch space, and read it back for the final check."""
+    """Write the result in scratch space, and read it back for the final check.
+
+    The report is left out: it tells of that check.
+    """
     root = session.scratch / "result"
     disk.remove(root)
-    _write(session, root, destination.tree or root, replace(result, verified=True))
+    _write(session, root, destination.tree or root, replace(result, verified=True), None)
     return read_back(root, session.reduction.best)
 
 
-def publish(session: Session, destination: Destination, result: ReduceResult) -> ReduceResult:
-    if destination.tree is None:
-        return replace(result, repro=repro_page(session.reduction, result))
-    final = destination.tree
+def publish(
+    session: Session, destination: Destination, result: ReduceResult, setup: str | None = None
+) -> ReduceResult:
+    """`setup` is the command that prepared the nodes, for a replay to name."""
+    if destination.tree:
+        _put_in_place(session, destination.tree, result, setup)
+    else:
+        result = replace(result, repro=repro_page(session.reduction, result, setup))
+    if destination.report:
+        write_report(destination.report, session.reduction, result)
+    return result
+
+
+def _put_in_place(session: Session, final: Path, result: ReduceResult, setup: str | None) -> None:
+    reduction = session.reduction
+    report = shared_report(reduction, result, veil_of(reduction).show)
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
         # Beside its place, so that a rename puts it there at once.
         stage = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=final.parent))
         try:
-            _write(session, stage / "new", final, result)
+            _write(session, stage / "new", final, result, setup)
+            (stage / "new" / OWN / "report.html").write_text(report, encoding="utf-8")
             _require_free(final, force=True)
             if os.path.lexists(final):
                 final.rename(stage / "old")
@@ -109,21 +149,28 @@ def publish(session: Session, destination: Destination, result: ReduceResult) ->
             f"cannot write {final}: {'the disk is full' if is_full else error}. "
             "The best tree is kept: run the same command with --resume"
         ) from error
-    return result
 
 
-def _write(session: Session, root: Path, final: Path, result: ReduceResult) -> None:
+def _write(
+    session: Session, root: Path, final: Path, result: ReduceResult, setup: str | None
+) -> None:
     reduction = session.reduction
     tree = reduction.best
     export(tree, root, final)
-    (root / ".carve").mkdir(exist_ok=True)
+    (root / OWN).mkdir(exist_ok=True)
     # A file of the user's keeps its name, even where letter case does not tell names apart.
-    page = f".carve/{PAGE}" if any(path.lower() == PAGE.lower() for path in tree.layout) else PAGE
-    (root / page).write_text(repro_page(reduction, result), encoding="utf-8")
+    page = f"{OWN}/{PAGE}" if any(path.lower() == PAGE.lower() for path in tree.layout) else PAGE
+    (root / page).write_text(repro_page(reduction, result, setup), encoding="utf-8")
+    (root / OWN / ".ignore").write_text("*\n")  # For ruff and ripgrep. git does not read it.
+    entries = tree.snapshot.entries
+    written = (path for path in tree.layout if entries[path].role is not Role.PREREQUISITE)
+    # A socket is not written where the system forbids it.
+    present = (path for path in written if os.path.lexists(f"{root}/{path}"))
+    write_kit(root, root / OWN, plan_of(reduction, setup), present)
+    shared = to_plain(replace(result, path=None, stopped_by=None))
     record = {
         "format_version": FORMAT_VERSION,
-        "result": to_plain(replace(result, path=None)),
-        "criteria": to_plain(reduction.judge.task.criteria),
+        "result": map_strings(shared, veil_of(reduction).show),
         "paths": [*tree.layout, page],
     }
     (root / RESULT_MARKER).write_text(json.dumps(record, indent=1) + "\n")

@@ -8,31 +8,40 @@ from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced
 from carve.jobs.command import show_command
 from carve.jobs.reduced import ReduceResult
-from carve.tree.snapshot import Kind, Role
+from carve.jobs.reduction_replay import veil_of
+from carve.replay.veil import Veil
+from carve.report.listing import describe_opaque, survivors
+from carve.tree.snapshot import Kind
 from carve.tree.text import is_wide
 from carve.tree.tree import Tree
-from carve.units import plural, show_bytes
+from carve.units import plural
 
 # Within what GitHub takes as a job summary.
 _INLINED_BYTES = 512 << 10
 _LISTED_FILES = 300
+_REPLAY = (
+    "`sh .carve/repro.sh` runs it in a temporary copy, and exits 1 if it fails the same way, "
+    "0 if it passes, and 2 otherwise."
+)
 
 
-def repro_page(reduction: Reduction, result: ReduceResult) -> str:
+def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) -> str:
+    show = veil_of(reduction).show
     parts = [
         "# Reproduction",
         _summary(result),
         "## Command",
-        fenced(show_command(result.command), "sh"),
-        *_prerequisites(reduction, result),
+        fenced(show(show_command(result.command)), "sh"),
+        *([_REPLAY] if result.path else []),
+        *map(show, _prerequisites(reduction, result, setup)),
         "## Failure",
-        "\n".join(f"- {code_span(condition)}" for condition in result.conditions),
+        "\n".join(f"- {code_span(show(condition))}" for condition in result.conditions),
     ]
     if result.rate_before:
         after = f", and in {result.rate_after} after it" if result.rate_after else ""
         parts.append(f"It showed in {result.rate_before} before the reduction{after}.")
     if reduction.final_output.strip():
-        parts.append(fenced(reduction.final_output.strip("\n"), "text"))
+        parts.append(fenced(show(reduction.final_output.strip("\n")), "text"))
     return "\n\n".join([*parts, "## Files", *_files(reduction.best)]) + "\n"
 
 
@@ -49,13 +58,15 @@ def _summary(result: ReduceResult) -> str:
     return text
 
 
-def _prerequisites(reduction: Reduction, result: ReduceResult) -> list[str]:
+def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None) -> list[str]:
     tree, task = reduction.best, reduction.judge.task
     items = [
         f"{code_span(path)} from the original project. It was not reduced: link it or install it."
         for path in result.prerequisites
     ]
     items += [f"The environment variable {code_span(name)}." for name in task.env]
+    if setup:
+        items.append(f"A machine that was set up with {code_span(setup)}.")
     trace = reduction.baseline and reduction.baseline.trace
     if trace and trace.import_paths:
         setting = code_span("PYTHONPATH=" + shlex.quote(":".join(trace.import_paths)))
@@ -70,20 +81,14 @@ def _prerequisites(reduction: Reduction, result: ReduceResult) -> list[str]:
 
 
 def _files(tree: Tree) -> list[str]:
-    entries = tree.snapshot.entries
-    filled = {path.rpartition("/")[0] for path in tree.layout}
-    paths = [p for p in tree.layout if entries[p].role in (Role.CUT, Role.KEEP) and p not in filled]
+    entries, paths = tree.snapshot.entries, survivors(tree)
     parts, room = [], _INLINED_BYTES
     for path in paths[:_LISTED_FILES]:
         entry = entries[path]
-        if entry.kind is Kind.DIRECTORY:
-            body = "An empty directory."
-        elif entry.kind is Kind.LINK:
-            body = f"A link to {code_span(entry.target)}."
-        elif entry.kind is Kind.SPECIAL:
-            body = "A FIFO or a socket."
-        elif entry.size and not entry.lines:
-            body = f"A binary file of {show_bytes(entry.size)}."
+        if entry.kind is Kind.LINK:
+            body = f"A link to {code_span(Veil(tree.snapshot.origins).show(entry.target))}."
+        elif not entry.lines:
+            body = describe_opaque(entry) + "."
         elif not (data := tree.read(path)):
             body = "An empty file."
         elif len(data) > room:

@@ -1,0 +1,56 @@
+"""repro.json: what a replay runs, and how it reads the result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
+from carve.oracle.criteria import Criteria
+from carve.plain import from_plain, to_plain
+from carve.replay.veil import map_strings
+
+PLAN_FILE = "repro.json"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The part of a plan whose text may hold the placeholders of `veil`."""
+
+    argv: tuple[str, ...]
+    # Any of these is the failure. They differ at most in their exit status and fingerprint.
+    criteria: tuple[Criteria, ...]
+    env: dict[str, str | None] = field(default_factory=dict)  # None unsets.
+    setup: str | None = None  # Prepares a machine, so it runs only when asked for.
+    prepare: str | None = None  # Builds the copy.
+    must_pass: str | None = None
+    teardown: str | None = None
+
+    def with_text(self, change: Callable[[str], str]) -> "Experiment":
+        return from_plain(Experiment, map_strings(to_plain(self), change))
+
+    def with_env(self, env: dict[str, str | None]) -> "Experiment":
+        return replace(self, env=self.env | env)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    experiment: Experiment
+    name: str  # Of the project's directory, from which some projects take their own.
+    # Where each directory of the manifest goes in the copy. The first is the source.
+    places: dict[str, str]
+    repeat: int = 1
+    until_seen: bool = False  # Whether the first failure ends the replay.
+    timeout: float | None = None
+    concurrency: int = 1
+    shares_copy: bool = False  # Trials see what earlier ones left, as they did in place.
+    required_env: tuple[str, ...] = ()
+    prerequisites: tuple[str, ...] = ()
+    import_paths: tuple[str, ...] = ()  # Where an editable install pointed, in the source.
+    origins: tuple[str, ...] = ()  # Old paths of the source, only where its files spell them.
+    artifacts: str | None = None
+    max_output_bytes: int = MAX_OUTPUT_BYTES
+    max_total_output_bytes: int = MAX_TOTAL_OUTPUT_BYTES
+
+
+def patient_timeout(seconds: float) -> float:
+    """For a run that took this long, on a machine that may be slower and has nothing cached."""
+    return round(max(120, 20 * seconds))

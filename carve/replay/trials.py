@@ -1,0 +1,119 @@
+"""A replay's trials, run by the same stations that run carve's probes."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from pathlib import Path
+
+from carve.errors import CarveError
+from carve.oracle.criteria import Criteria, Outcome
+from carve.oracle.observation import Observation
+from carve.replay.plan import Experiment, Plan
+from carve.replay.veil import fill
+from carve.tree.blobs import Blobs
+from carve.tree.snapshot import Snapshot
+from carve.workers.process import Limits
+from carve.workers.station import Checkout, Station
+from carve.workers.task import Task
+
+Record = Callable[[int, Observation, Outcome], None]
+
+
+class Trials:
+    def __init__(
+        self, plan: Plan, snapshot: Snapshot, blobs: Blobs, say: Callable[[str], None]
+    ) -> None:
+        self._plan, self._blobs, self._say = plan, blobs, say
+        self._checkout = Checkout(snapshot, dict.fromkeys(snapshot.paths, ()), "")
+        self._stations: list[Station] = []
+        self._indices = itertools.count(1)
+        self._lock = threading.Lock()
+        self._is_over = False
+
+    def run(self, scratch: Path, with_setup: bool, record: Record) -> None:
+        """`record` is called for one trial at a time, as each ends."""
+        plan, checkout = self._plan, self._checkout
+        width = min(plan.concurrency, plan.repeat)
+        with contextlib.ExitStack() as stack:
+
+            def station(name: str, number: int) -> Station:
+                made = Station(scratch / name, number, self._blobs, dict(os.environ))
+                stack.callback(made.supervisor.close)
+                self._stations.append(made)
+                return made
+
+            host = station("setup", 0) if with_setup else None
+            lanes = [station(f"slot-{number}", number) for number in range(width)]
+            source = checkout.snapshot.origins[0]
+            if plan.shares_copy:
+                lanes[0].slot.hold(*checkout)
+                source = lanes[0].slot.root
+            experiment = self._experiment(source)
+            task = self._task(experiment, source)
+            # Only a thread waits for a command, so that an interrupt lets the teardown run.
+            threads = stack.enter_context(ThreadPoolExecutor(width))
+            stack.callback(self._stop)
+            if host and experiment.setup:
+                setup = Task(("/bin/sh", "-c", experiment.setup), env=task.env)
+                seen = threads.submit(host.run, setup, checkout, True).result()
+                if seen.status != 0:
+                    raise CarveError(f"the setup failed ({seen.describe_ending()})\n{seen.excerpt}")
+            running = [
+                threads.submit(self._lane, lane, task, experiment.criteria, record)
+                for lane in lanes
+            ]
+            for lane in as_completed(running):
+                lane.result()
+
+    def _stop(self) -> None:
+        self._is_over = True
+        for station in self._stations:
+            station.supervisor.cancel()
+
+    def _experiment(self, source: str) -> Experiment:
+        home = os.path.expanduser("~")
+        return self._plan.experiment.with_text(
+            lambda text: fill(text, source, home, lambda name: os.environ.get(name, ""))
+        )
+
+    def _task(self, experiment: Experiment, source: str) -> Task:
+        plan, (program, *arguments), env = self._plan, experiment.argv, dict(experiment.env)
+        is_elsewhere = os.path.isabs(program) and not program.startswith(source + "/")
+        is_lost = is_elsewhere and not os.path.exists(program)
+        if is_lost and (namesake := shutil.which(os.path.basename(program))):
+            self._say(f"There is no {program} here. Using {namesake}.")
+            program = namesake
+        if plan.import_paths:
+            paths = [f"{source}/{path}" for path in plan.import_paths]
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.getenv("PYTHONPATH")]))
+        return Task(
+            (program, *arguments),
+            experiment.criteria[0],
+            Limits(plan.timeout, output_bytes=plan.max_output_bytes),
+            cwd=source if plan.shares_copy else ".",
+            env=env,
+            prepare=experiment.prepare,
+            must_pass=experiment.must_pass,
+            teardown=experiment.teardown,
+            keep_output=True,
+        )
+
+    def _lane(
+        self, station: Station, task: Task, criteria: tuple[Criteria, ...], record: Record
+    ) -> None:
+        plan = self._plan
+        while not self._is_over and (index := next(self._indices)) <= plan.repeat:
+            # A reduction's probes are not numbered.
+            env = task.env | ({} if plan.until_seen else {"CARVE_TRIAL_INDEX": str(index)})
+            checkout = None if plan.shares_copy else self._checkout
+            seen = station.run(replace(task, env=env), checkout, keep_children=False)
+            outcomes = [wanted.judge(seen) for wanted in criteria]
+            outcome = Outcome.TARGET if Outcome.TARGET in outcomes else outcomes[0]
+            with self._lock:
+                record(index, seen, outcome)
+            self._is_over |= plan.until_seen and outcome is Outcome.TARGET
