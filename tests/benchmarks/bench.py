@@ -6,7 +6,8 @@ The peers run one job, so their rounds equal their runs, and get the runs that c
 carve's rounds come from the virtual clock. Every result that is written is checked by running
 the command in a copy of it.
 
-The exit status is 1 if a tool broke or its result does not fail. A missed target is only shown.
+The exit status is 1 if carve broke or its result does not fail. A missed target is only shown,
+and so is a peer's crash, with the figures that it had reached.
 """
 
 import argparse
@@ -65,7 +66,8 @@ def measured_row(
     options = ["-j", str(JOBS), *(["--max-runs", str(max_runs)] if max_runs else [])]
     figures = measure(load_case(case.name), reducer, options, verbose=verbose)
     if figures["exit"] != 0:
-        return Row(tool, {}, error=f"exit {figures['exit']}; --verbose shows why")
+        reached = figures if figures["reproduces"] else {}
+        return Row(tool, reached, error=f"exit {figures['exit']}; --verbose shows why")
     if not figures["reproduces"]:
         return Row(tool, {}, error="the result does not fail")
     return Row(tool, figures)
@@ -99,7 +101,7 @@ def virtual_row(case: Case, slots: int) -> Row:
 def peer_row(tool: str, case: Case, args: argparse.Namespace) -> Row:
     max_runs = args.peer_runs or case.max_runs or case.target.get("runs")
     row = measured_row(tool, case, script(PEERS[tool]), max_runs, args.verbose)
-    if not row.error:
+    if row.figures:
         row.figures["rounds"] = row.figures["runs"]
     return row
 
@@ -186,7 +188,7 @@ def main() -> int:
     for name in args.names:
         for row in rows(cases[name], args):
             print(row.markdown(cases[name]), flush=True)
-            broken |= row.error is not None
+            broken |= row.error is not None and row.tool not in PEERS
     return int(broken)
 
 

@@ -4,6 +4,7 @@
 Shrink Ray is installed on first use into a Python 3.12 venv of its own in the corpus directory.
 It has no limit on runs, so its test is a stub that asks this process for each verdict: this
 process counts the runs, keeps the failing tree with the fewest lines, and ends the reduction.
+If Shrink Ray crashes, the best tree so far is still written, and the exit status is 1.
 """
 
 import contextlib
@@ -61,7 +62,8 @@ def serve(judge: Judge, listener: socket.socket, reducer: subprocess.Popen[bytes
                 connection.sendall(b"y" if judge.fails(read_tree(Path(candidate))) else b"n")
 
 
-def reduce(judge: Judge, shrinkray: Path, scratch: Path) -> None:
+def reduce(judge: Judge, shrinkray: Path, scratch: Path) -> int:
+    """Run Shrink Ray and return its exit status."""
     tree, test, address = scratch / "tree", scratch / "test", str(scratch / "judge")
     shutil.copytree(judge.original, tree)
     stub = shlex.join([sys.executable, "-IS", "-c", STUB, address])
@@ -81,8 +83,7 @@ def reduce(judge: Judge, shrinkray: Path, scratch: Path) -> None:
                 serve(judge, listener, reducer)
             finally:
                 reducer.kill()
-    if reducer.returncode != 0 and not judge.exhausted:
-        sys.exit(f"Shrink Ray gave up with status {reducer.returncode} after {judge.runs} runs")
+    return reducer.returncode
 
 
 def main() -> None:
@@ -93,8 +94,10 @@ def main() -> None:
     judge = Judge.start(args)
     shrinkray = install(args.corpus, args.python)
     with tempfile.TemporaryDirectory() as scratch:
-        reduce(judge, shrinkray, Path(scratch))
+        status = reduce(judge, shrinkray, Path(scratch))
     judge.write(judge.best, args.out)
+    if status != 0 and not judge.exhausted:
+        sys.exit(f"Shrink Ray gave up with status {status} after {judge.runs} runs")
 
 
 if __name__ == "__main__":
