@@ -12,6 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from carve.tree.disk import remove
 from carve.workers.ray import environment
 from carve.workers.ray.keeper import end_session
@@ -56,8 +58,16 @@ class LoopbackCluster:
     def scratch(self, name):
         return self.directory / f"tmp-{name}"
 
+    def actor_on(self, name):
+        children = psutil.Process(self._raylets[name]).children()
+        return next(child for child in children if "ray::Actor" in "".join(child.cmdline()[:1]))
+
     def kill(self, name):
         os.kill(self._raylets.pop(name), signal.SIGKILL)
+
+    def remove(self, name):
+        """Unlike a killed node, this one tells the head that it is leaving."""
+        os.kill(self._raylets.pop(name), signal.SIGTERM)
 
     def __enter__(self):
         return self
