@@ -81,6 +81,15 @@ def end(context: Context, directory: Path, store: Path) -> Context:
     return replace(context, written=tuple(written), unstable=unstable)
 
 
+def held_to(context: Context, baseline: Context) -> Context:
+    """A file that the baseline had and did not write is source, and no later run's output."""
+    source = baseline.state.untracked.keys() - baseline.written
+    edited = [path for path in context.written if path in source]
+    if not edited:
+        return context
+    return replace(context, unstable=(*(context.unstable or ()), f"source: {name_some(edited)}"))
+
+
 def differences(old: State, new: State, written: Iterable[str]) -> dict[str, str]:
     """What differs, for each of `source`, `inputs` and `setup` that does."""
     untracked = set(_changed(old.untracked, new.untracked)).difference(written)

@@ -100,7 +100,7 @@ def read_record(path: Path, kind: type[T]) -> T:
             raise ValueError("it is missing")
         if path.stat().st_size > MAX_RECORD_BYTES:
             raise ValueError(f"it is larger than {MAX_RECORD_BYTES >> 20} MiB")
-        data = json.loads(path.read_bytes())
+        data = json.loads(path.read_bytes(), parse_constant=int)  # int refuses NaN and Infinity.
         if not isinstance(data, dict) or "format_version" not in data:
             raise ValueError("it has no format_version")
         if data["format_version"] == FORMAT_VERSION:

@@ -34,6 +34,7 @@ _TICK_SECONDS = 0.25
 # A flaky command's time varies, and a trial that is stopped too soon spoils the whole run. Until
 # one has passed, the limit rests on failures, which often end early.
 _SHORTEST_TIMEOUT, _SHORTEST_TIMEOUT_BEFORE_A_PASS = 10, 30
+_NODE_LAG_SECONDS = 300  # How much longer than the first another node may take to get ready.
 
 
 async def record_trials(
@@ -113,8 +114,9 @@ class _Schedule:
         self._started = self._announced = 0
         self._stopping = self._one_passed = False
         self._longest: float | None = None
+        self._first_end = 0.0
         # Trials that started before any had finished, and so have no limit in their slots.
-        self._unlimited: dict[asyncio.Timeout, float] = {}
+        self._unlimited: set[asyncio.Timeout] = set()
 
     async def run(self) -> None:
         lanes: set[asyncio.Task[None]] = set()
@@ -138,11 +140,15 @@ class _Schedule:
         """Let a finished trial lengthen the derived timeout."""
         if trial.seen.ending is not Ending.EXITED:
             return
+        if self._longest is None:
+            self._first_end = asyncio.get_running_loop().time()
         self._longest = max(self._longest or 0, trial.seen.seconds)
         self._one_passed |= trial.verdict is Verdict.PASSED
-        for timer, started in self._unlimited.items():
+        # These are timed from here, since their own start may lie before a copy or a --setup.
+        lag = _NODE_LAG_SECONDS if self._recipe.where is Where.CLUSTER else 0
+        for timer in self._unlimited:
             if (seconds := self._timeout()) and not timer.expired():
-                timer.reschedule(started + seconds)
+                timer.reschedule(self._first_end + lag + seconds)
 
     def _more(self) -> bool:
         return not self._stopping and self._started < self._recipe.repeat
@@ -159,7 +165,7 @@ class _Schedule:
             self._started += 1
             index, started = self._started, clock()
             try:
-                seen = await self._run_one(index, started)
+                seen = await self._run_one(index)
             except TimeoutError:
                 seen = Observation(Ending.TIMEOUT, seconds=clock() - started)
             except asyncio.CancelledError:
@@ -167,20 +173,20 @@ class _Schedule:
                 raise
             self._record(seen, index)
 
-    async def _run_one(self, index: int, started: float) -> Observation:
+    async def _run_one(self, index: int) -> Observation:
         room = max(1, min(self._recipe.max_output_bytes, self._recorder.budget.left))
         # Twice the room, so that what is kept of a flood is its start, in one piece.
         limits = Limits(self._timeout(), output_bytes=room, kept_bytes=2 * room)
         env = self._task.env | {"CARVE_TRIAL_INDEX": str(index)}
         async with asyncio.timeout(None) as timer:
             if limits.seconds is None:
-                self._unlimited[timer] = started
+                self._unlimited.add(timer)
             try:
                 return await self._pool.run(
                     replace(self._task, limits=limits, env=env), self._candidate
                 )
             finally:
-                self._unlimited.pop(timer, None)
+                self._unlimited.discard(timer)
 
     def _record(self, seen: Observation, index: int) -> None:
         trial = self._recorder.add(seen, index)

@@ -89,8 +89,9 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
     recipe = recipe_for(request, replace(baseline.recipe, repeat=repeat))
     changes, context = recipe_changes(baseline.recipe, recipe), None
     if before and not unfit:
+        repository = before.repository and contexts.repository_of(directory)
         context = await asyncio.to_thread(
-            contexts.begin, directory, before.declared, before.repository, store
+            contexts.begin, directory, before.declared, repository, store
         )
         changes += context_changes(before, context)
     undeclared = [
@@ -130,6 +131,8 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
         candidate, context = await record_trials(
             folder / "run", recipe, request, context, listener, passes, enough
         )
+        if before and context:
+            context = contexts.held_to(context, before)
         result = _conclude(result, baseline, candidate, context)
         write_record(folder / "verification.json", result)
     return result
@@ -216,12 +219,13 @@ def _conclude(
     warnings = []
     if summary.matched:
         known, shown = (
-            {shape_of(trial) for trial in run.trials if trial.verdict is Verdict.MATCHED}
+            {(t.seen.status, shape_of(t)) for t in run.trials if t.verdict is Verdict.MATCHED}
             for run in (baseline, candidate)
         )
         if known.isdisjoint(shown):
             warnings.append(
-                "the trials fit the baseline's target, but their errors differ from its"
+                "the new trials fit the target, but their exit status or errors differ "
+                "from the baseline's"
             )
         return replace(result, status=VerifyStatus.TARGET_OBSERVED, warnings=tuple(warnings))
     luck = rates.chance_of_luck(result.baseline.matched, result.baseline.trials, summary.trials)

@@ -91,6 +91,12 @@ def test_a_finished_trial_bounds_a_hang(record, monkeypatch, hanging, concurrenc
     assert "--timeout" in run.warnings[0]
 
 
+def test_a_slow_setup_does_not_count_against_the_first_trials(record, monkeypatch):
+    monkeypatch.setattr(trials._Schedule, "_timeout", lambda self: self._longest and 2)
+    placement = Placement(jobs=2, no_ray=True, setup="sleep 2")
+    assert record("sleep 0.$CARVE_TRIAL_INDEX", repeat=2, placement=placement).failed == 0
+
+
 def test_output_budgets_stop_the_run(record):
     run = record("yes", max_output_bytes=1000)
     assert (run.status, run.trials, run.matched, run.exit_status) == ("limit_reached", 1, 0, 2)

@@ -124,6 +124,8 @@ def test_outside_git(record, check, make_tree, scope):
     rewrite(plain)
     assert check(cwd=plain).status == "inconclusive"
     assert check(cwd=plain, allow_change=FIX).status == "target_not_observed"
+    rewrite(plain, "echo '# edited meanwhile' >> check")
+    assert "files changed while" in check(cwd=plain, allow_change=FIX).reasons[0]
 
 
 @pytest.mark.parametrize(
