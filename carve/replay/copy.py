@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from carve.replay.manifest import Item, require_inside
@@ -34,7 +34,7 @@ def find_prerequisites(root: Path, plan: Plan, project: Path | None) -> dict[str
 def snapshot_of(
     root: Path,
     plan: Plan,
-    items: Iterable[Item],
+    items: Sequence[Item],
     prerequisites: dict[str, Path],
     project: Path | None,
     blobs: Blobs,
@@ -44,8 +44,10 @@ def snapshot_of(
     named = project if project and project.name == plan.name else source.with_name(plan.name)
     origins = (named, source, *plan.origins, *filter(None, [project]))
     entries: dict[str, Entry] = {}
-    for item in items:
-        for stored, place in plan.places.items():
+    for stored, place in plan.places.items():
+        # An input takes the place of whatever the source has there.
+        entries = {path: it for path, it in entries.items() if not path.startswith(place + "/")}
+        for item in items:
             path = f"{place}/{item.path[len(stored) :].lstrip('/')}".strip("/")
             if path and (item.path + "/").startswith(stored and stored + "/"):
                 entries[path] = _entry(root, item, plan, blobs)

@@ -13,7 +13,7 @@ from carve.evidence.folders import new_id, read_record
 from carve.evidence.recorder import Recorder
 from carve.evidence.records import Recipe, Trial
 from carve.evidence.summary import describe_trial
-from carve.oracle.criteria import Outcome
+from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
 from carve.replay.copy import enclosing_project, find_prerequisites, snapshot_of, source_of
 from carve.replay.manifest import MANIFEST_FILE, Item, Manifest, describe, differences, walk
@@ -81,10 +81,6 @@ def _replay(home: Path, scratch: Path, options: argparse.Namespace) -> int:
     ]
     if plan.experiment.setup and not options.setup:
         lacks.append(f"`{spell(plan.experiment.setup)}` was not run: --setup runs it")
-    # What is lacking may not be needed. But its absence must not pass for the failure.
-    if lacks and not all(c.patterns or c.fingerprint or c.test for c in plan.experiment.criteria):
-        raise CarveError("; ".join(lacks))
-
     items = _present(home, root, plan) if options.allow_changes else manifest.files
     with contextlib.ExitStack() as stack:
         blobs = stack.enter_context(contextlib.closing(Blobs(scratch / "blobs")))
@@ -135,6 +131,12 @@ def _recorder(parent: Path, plan: Plan, source: Path) -> Recorder | None:
         return None
 
 
+def _is_distinct(criteria: Criteria) -> bool:
+    """Whether the failure can be told from a command that merely could not get going."""
+    by_text = criteria.patterns or criteria.fingerprint or criteria.test
+    return bool(by_text) or criteria.exit_code not in (None, 1, 2, 126, 127)
+
+
 class _Tally:
     def __init__(self, plan: Plan, recorder: Recorder | None) -> None:
         self._plan, self._recorder = plan, recorder
@@ -161,13 +163,18 @@ class _Tally:
             _say(f"The recorded failure: {spell('; '.join(criteria.describe()))}")
         if self._recorder:
             _say(f"Output is kept in {self._recorder.path}")
-        if counts[Outcome.TARGET]:
+        # What is lacking may not be needed. But its absence must not pass for the failure.
+        is_doubtful = lacks and not all(map(_is_distinct, self._plan.experiment.criteria))
+        if counts[Outcome.TARGET] and not is_doubtful:
             _say(f"Reproduced, in {counts[Outcome.TARGET]:,} of {trials}.")
             return REPRODUCED
+        for lack in lacks:
+            _say(f"{lack}.")
+        if counts[Outcome.TARGET]:
+            _say("Inconclusive: it failed, but perhaps only for what is lacking.")
+            return INCONCLUSIVE
         if others := counts.total() - counts[Outcome.HEALTHY]:
-            lacks = [f"{others:,} of {trials} ended in another way", *lacks]
-        if lacks:
-            _say(f"Inconclusive: {'; '.join(lacks)}.")
+            _say(f"Inconclusive: {others:,} of {trials} ended in another way.")
             return INCONCLUSIVE
         _say(f"Not reproduced, in {trials}.")
         return NOT_REPRODUCED

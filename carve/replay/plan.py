@@ -1,7 +1,7 @@
 """repro.json: what a replay runs, and how it reads the result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 from carve.oracle.criteria import Criteria
@@ -26,9 +26,6 @@ class Experiment:
 
     def with_text(self, change: Callable[[str], str]) -> "Experiment":
         return from_plain(Experiment, map_strings(to_plain(self), change))
-
-    def with_env(self, env: dict[str, str | None]) -> "Experiment":
-        return replace(self, env=self.env | env)
 
 
 @dataclass(frozen=True, kw_only=True)
