@@ -22,6 +22,7 @@ TRIALS = 1000
 BARE_LOOP = f'i=0; while [ $i -lt {TRIALS} ]; do "$0"; i=$((i + 1)); done'
 STARTS = ["--help", "run --help", "run --repeat 1 -- true", "inspect", "compare", "artifacts"]
 GIT = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
+GIT += ["-c", "gc.auto=0"]  # It would go on in the background while the tree is replaced.
 
 
 def median_seconds(argv: list[str], directory: Path, times: int, status: int = 0) -> float:
