@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @texts("--arg", metavar="VALUE", help="An argument for --exec.")
 @flag("--include-evidence", help="Add the original logs, unchanged.")
 @texts("--include-env", metavar="KEY", help="Share this variable's recorded value.")
-@click.option("--env-file", type=PATH, help="A JSON object of values to share. null unsets.")
+@click.option("--env-file", type=PATH, help="Values to share: .env, or JSON (null unsets).")
 @click.option("--max-bundle-bytes", type=POSITIVE, metavar="N", help="[default: 512 MiB]")
 @click.option(
     "-o", "--output", type=PATH, metavar="DIR", help="A new directory. [default: in the store]"

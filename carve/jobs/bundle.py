@@ -13,24 +13,22 @@ from carve.evidence.location import store_for
 from carve.evidence.runs import open_run
 from carve.jobs import bundle_files
 from carve.jobs.bounds import directory_of, require_range
+from carve.jobs.bundle_input import find_minimization, with_input, with_minimized
 from carve.jobs.bundle_page import bundle_page
 from carve.jobs.bundle_subject import Subject, of_result, of_run
 from carve.jobs.command import as_argv
+from carve.jobs.minimize_variables import is_json, read_variables
 from carve.jobs.progress import Listener, Progress, silent
 from carve.replay.kit import write_kit
 from carve.replay.manifest import walk
 from carve.replay.plan import Plan
-from carve.replay.veil import SOURCE, Veil, spell
+from carve.replay.veil import Veil, spell
 from carve.tree.scan import RESULT_MARKER
 from carve.tree.text import MAX_TEXT_BYTES
-from carve.workers.redirect import redirect
 from carve.workers.scratch import Scratch
 
 MAX_BUNDLE_BYTES = 512 << 20
 _MAX_ENV_FILE_BYTES = 1 << 20
-_INPUT_NAMES = {
-    f"{tool}_{name}" for tool in ("CARVE", "FAILTRACE") for name in ("INPUT", "INPUT_DIR")
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,10 +81,6 @@ def _bundle(request: BundleRequest) -> BundleResult:
         raise CarveError(f"{final} exists, and a bundle overwrites nothing. Choose another with -o")
     with Scratch() as scratch:
         subject = _subject(request, directory, scratch)
-        if request.command is not None:
-            subject = _with_experiment(subject, argv=as_argv(request.command, directory))
-        if request.input:
-            subject = _with_input(subject, Path(os.path.abspath(directory / request.input)))
         shared = _shared_env(request, subject, directory)
         files = subject.files | subject.evidence
         sizes = (file.lstat().st_size for file in files.values() if file.is_file())
@@ -123,40 +117,25 @@ def _bundle(request: BundleRequest) -> BundleResult:
 def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
     reference = os.fspath(request.run)
     path = directory / os.path.expanduser(reference)
-    if reference not in ("latest", "last") and os.path.isfile(path / RESULT_MARKER):
+    is_named = reference not in ("", "latest", "last") and "\0" not in reference
+    minimization = None
+    if is_named and os.path.isfile(path / RESULT_MARKER):
         if request.files:
             raise CarveError(f"--file is for runs: {reference} holds all its files already")
-        return of_result(path.resolve(), request.include_evidence)
-    run = open_run(reference, directory, request.store)
-    names = [request.files] if isinstance(request.files, str) else request.files
-    return of_run(run, names, request.include_evidence, scratch)
-
-
-def _with_experiment(subject: Subject, **changes: object) -> Subject:
-    experiment = replace(subject.plan.experiment, **changes)  # type: ignore[arg-type]
-    return replace(subject, plan=replace(subject.plan, experiment=experiment))
-
-
-def _with_input(subject: Subject, path: Path) -> Subject:
-    """In the copy, the input lies where the command looked for it."""
-    plan, stored = subject.plan, f"input/{path.name}"
-    files = bundle_files.whole(path, stored, "--input")
-    inside = (str(path.relative_to(it)) for it in subject.origins if Path(it) in path.parents)
-    place = next(inside, f".carve-{stored}")
-    moved = f"{SOURCE}/{place}"
-    experiment = plan.experiment.with_text(lambda text: redirect(text, (str(path),), moved))
-    experiment = replace(
-        experiment,
-        argv=tuple(word.replace("{input}", moved) for word in experiment.argv),
-        env=experiment.env | {"CARVE_INPUT_DIR" if path.is_dir() else "CARVE_INPUT": moved},
-    )
-    plan = replace(
-        plan,
-        experiment=experiment,
-        places=plan.places | {stored: place},
-        required_env=tuple(name for name in plan.required_env if name not in _INPUT_NAMES),
-    )
-    return replace(subject, plan=plan, files=subject.files | files)
+        subject = of_result(path.resolve(), request.include_evidence)
+    else:
+        if is_named:
+            minimization = find_minimization(reference, path, store_for(directory, request.store))
+        run = open_run(minimization or reference, directory, request.store)
+        names = [request.files] if isinstance(request.files, str) else request.files
+        subject = of_run(run, names, request.include_evidence, scratch)
+    if request.command is not None:
+        experiment = replace(subject.plan.experiment, argv=as_argv(request.command, directory))
+        subject = replace(subject, plan=replace(subject.plan, experiment=experiment))
+    given = Path(os.path.abspath(directory / request.input)) if request.input else None
+    if minimization:
+        return with_minimized(subject, minimization, given)
+    return with_input(subject, given) if given else subject
 
 
 def _shared_env(request: BundleRequest, subject: Subject, directory: Path) -> dict[str, str | None]:
@@ -167,7 +146,7 @@ def _shared_env(request: BundleRequest, subject: Subject, directory: Path) -> di
             raise CarveError(
                 f"--include-env {name}: no value of it was recorded. Give one with --env-file"
             )
-    shared = {name: subject.values[name] for name in names}
+    shared = subject.shared | {name: subject.values[name] for name in names}
     return shared | (_read_env_file(directory / request.env_file) if request.env_file else {})
 
 
@@ -177,12 +156,12 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
         with path.open("rb") as file:
             data = file.read(_MAX_ENV_FILE_BYTES + 1)
         if len(data) > _MAX_ENV_FILE_BYTES:
-            raise CarveError(f"--env-file {path} is larger than {_MAX_ENV_FILE_BYTES >> 20} MiB")
-        values = json.loads(data)
+            raise CarveError(f"it is larger than {_MAX_ENV_FILE_BYTES >> 20} MiB")
+        values = json.loads(data) if is_json(data) else read_variables(data)
     except OSError as error:
         raise CarveError(f"cannot read --env-file {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise CarveError(f"--env-file {path} is not JSON ({error}): {wanted}") from error
+    except (CarveError, ValueError, RecursionError) as error:
+        raise CarveError(f"--env-file {path}: {error}") from error
     if not isinstance(values, dict):
         raise CarveError(f"--env-file {path}: {wanted}")
     for name, value in values.items():
@@ -190,7 +169,7 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
             raise CarveError(f"--env-file {path}: {name} is not a string: {wanted}")
         if not name or "=" in name or "\0" in name + (value or ""):
             raise CarveError(f"--env-file {path}: no environment can hold {name!r} like this")
-    return values
+    return dict(values)
 
 
 def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -> Plan:

@@ -32,6 +32,7 @@ class Subject:
     files: Files
     evidence: Files
     values: dict[str, str | None] = field(default_factory=dict)  # Of `plan.required_env`.
+    shared: dict[str, str | None] = field(default_factory=dict)  # Values that its files tell.
     warnings: list[str] = field(default_factory=list)
 
 

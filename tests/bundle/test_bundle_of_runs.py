@@ -136,7 +136,7 @@ def test_bad_requests_are_refused_and_leave_nothing(make_tree, tmp_path):
         ({"files": ["d/big"], "max_bundle_bytes": 299_999}, "max-bundle-bytes"),
         ({"max_bundle_bytes": 1000}, "max-bundle-bytes"),
         ({"include_env": ["HOME"]}, "no value"),
-        ({"env_file": Path("fail.sh")}, "not JSON"),
+        ({"env_file": Path("fail.sh")}, "line 2: expected NAME=VALUE"),
         ({"env_file": Path("list")}, "JSON object"),
         ({"env_file": Path("n")}, "not a string"),
         ({"output": parent / "empty"}, "overwrites nothing"),

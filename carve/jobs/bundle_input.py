@@ -1,0 +1,82 @@
+"""A bundle's input: a minimization's result, or what --input names."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from carve.errors import CarveError
+from carve.evidence.folders import ID, SHORT_ID_LENGTH, read_record
+from carve.jobs.bundle_files import whole
+from carve.jobs.bundle_subject import Subject
+from carve.jobs.minimize_formats import Format
+from carve.jobs.minimize_variables import read_variables
+from carve.jobs.minimized import FINAL_RUN_FOLDER, MINIMIZED_FOLDER, RESULT_FILE, MinimizeResult
+from carve.replay.veil import SOURCE
+from carve.workers.redirect import redirect
+
+_NAMES = {f"{tool}_{name}" for tool in ("CARVE", "FAILTRACE") for name in ("INPUT", "INPUT_DIR")}
+
+
+def find_minimization(reference: str, path: Path, store: Path) -> Path | None:
+    """The folder meant by its id, its path, or the path of its record or of its final run."""
+    found = [path, path.parent] if path.name in (RESULT_FILE, FINAL_RUN_FOLDER) else [path]
+    found += [path.parent.parent] if path.parent.name == FINAL_RUN_FOLDER else []
+    if len(reference) >= SHORT_ID_LENGTH:
+        found += [
+            folder
+            for folder in (store / "minimizations").glob("*")
+            if ID.fullmatch(folder.name)
+            and (folder.name == reference or folder.name.partition("-")[2].startswith(reference))
+        ]
+    found = [it for it in found if (it / MINIMIZED_FOLDER).is_dir() and (it / RESULT_FILE).exists()]
+    if found[1:]:
+        raise CarveError(f"{reference} is ambiguous: {len(found)} minimizations fit")
+    if found and not (found[0] / FINAL_RUN_FOLDER).is_dir():
+        raise CarveError(f"{reference} was stopped before its final check. Finish it with --resume")
+    return found[0].resolve() if found else None
+
+
+def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subject:
+    result = read_record(folder / RESULT_FILE, MinimizeResult)
+    subject = replace(subject, title=f"minimization {result.id}")
+    if result.format is Format.ENV and not given:
+        warning = "the minimized input holds values, so it was left out. To share it: --input "
+        subject = replace(
+            subject, warnings=[*subject.warnings, f"{warning}{result.minimized_path}"]
+        )
+        return _pointed(subject, {})
+    # From the folder as it lies now, which may not be where it was written.
+    minimized = folder / result.minimized_path.relative_to(result.path)
+    subject = with_input(subject, given or minimized, result.place)
+    if given and result.format is Format.ENV:
+        try:
+            variables = read_variables(given.read_bytes())
+        except (CarveError, ValueError) as error:
+            raise CarveError(f"--input {given}: {error}") from error
+        removed = dict.fromkeys(result.variables or ())
+        return replace(subject, shared={**removed, **variables})
+    return subject
+
+
+def with_input(subject: Subject, path: Path, place: str | None = None) -> Subject:
+    """In a replay's copy, the input lies at `place`, or else where it lay in the project."""
+    stored = f"input/{path.name}"
+    files = whole(path, stored, "--input")
+    if place is None:
+        inside = (os.path.relpath(path, it) for it in subject.origins if Path(it) in path.parents)
+        place = next(inside, f".carve-{stored}")
+    plan, moved = subject.plan, f"{SOURCE}/{place}".rstrip("/")
+    experiment = plan.experiment.with_text(lambda text: redirect(text, (str(path),), moved))
+    argv = tuple(word.replace("{input}", moved) for word in experiment.argv)
+    experiment, places = replace(experiment, argv=argv), plan.places | {stored: place}
+    plan = replace(plan, experiment=experiment, places=places)
+    variable = "CARVE_INPUT_DIR" if path.is_dir() else "CARVE_INPUT"
+    return _pointed(replace(subject, plan=plan, files=subject.files | files), {variable: moved})
+
+
+def _pointed(subject: Subject, env: dict[str, str | None]) -> Subject:
+    """The variables that lead to the input are the replay's to set, not the reader's."""
+    plan = subject.plan
+    experiment = replace(plan.experiment, env=plan.experiment.env | env)
+    required = tuple(name for name in plan.required_env if name not in _NAMES)
+    return replace(subject, plan=replace(plan, experiment=experiment, required_env=required))
