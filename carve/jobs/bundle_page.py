@@ -26,7 +26,9 @@ To try a fix, edit `source/` and add `--allow-changes`. `--help` lists the other
 
 def bundle_page(title: str, plan: Plan, has_logs: bool) -> str:
     experiment = plan.experiment
-    trials = ("At most " if plan.until_seen else "") + plural(plan.repeat, "trial")
+    trials = ("At most " if plan.until_seen and plan.repeat > 1 else "") + plural(
+        plan.repeat, "trial"
+    )
     limit = f", each stopped after {show_duration(plan.timeout)}" if plan.timeout else ""
     failures = [code_span(spell("; ".join(it.describe()))) for it in experiment.criteria]
     others = {

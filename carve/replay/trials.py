@@ -18,6 +18,7 @@ from carve.replay.veil import fill
 from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Snapshot
 from carve.workers.process import Limits
+from carve.workers.redirect import redirect_env
 from carve.workers.station import Checkout, Station
 from carve.workers.task import Task
 
@@ -91,6 +92,10 @@ class Trials:
         if plan.import_paths:
             paths = [f"{source}/{path}" for path in plan.import_paths]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.getenv("PYTHONPATH")]))
+        if plan.shares_copy:  # A station does this only for a copy that it makes itself.
+            given = {name: value for name, value in env.items() if value is not None}
+            inherited = {name: value for name, value in os.environ.items() if name not in env}
+            env |= redirect_env(inherited | given, self._checkout.snapshot.origins, source)
         return Task(
             (program, *arguments),
             experiment.criteria[0],

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,18 @@ def test_trials_in_place_see_what_earlier_ones_left(make_tree, replay):
     made = bundled(source, "t.sh").path
     for _ in range(2):
         assert "in 1 of 2 trials" in replay(made).stdout
+
+
+def test_an_editable_install_is_pointed_at_the_copy(make_tree, replay):
+    source = make_tree({"src/shop.py": "raise KeyError('k')\n"})
+    venv.create(source / ".venv", symlinks=True)
+    (packages,) = source.glob(".venv/lib/*/site-packages")
+    (packages / "shop.pth").write_text(f"{source}/src\n")
+    recorded(source, [".venv/bin/python", "-c", "import shop"])
+    made = bundled(source, "src/shop.py")
+    (source / "src/shop.py").write_text("")
+    assert made.prerequisites == (".venv",)
+    assert replay(made.path, "--project", source).returncode == 1
 
 
 def test_a_timeout_is_inconclusive(make_tree, replay):
