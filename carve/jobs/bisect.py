@@ -134,7 +134,7 @@ async def _finish(
         conclusion = await search.run()
         return conclusion, *explain(conclusion, ledger, history)
     except asyncio.CancelledError:
-        status, reason = Status.INTERRUPTED, "it was interrupted"
+        status, reason = Status.INTERRUPTED, "the search did not finish"
     except Stop as stop:
         status, reason = stop.status, str(stop)
     except CarveError as error:

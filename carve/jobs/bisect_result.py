@@ -156,6 +156,9 @@ def warnings_for(conclusion: Conclusion, ledger: Ledger, history: History) -> li
     if hits := sum(tally.hits for tally in early):
         rate = show_rate(hits / sum(tally.usable for tally in early))
         warnings.append(f"earlier commits show the failure too, in {rate} of their trials")
+    if obstacle := ledger.obstacles.get(position - 1):
+        why = describe_obstacle(obstacle, ledger.recipe)
+        warnings.append(f"the commit before the first bad one at times fails in another way: {why}")
     (culprit,) = history.describe([position])
     for branch in culprit.parents[1:]:
         if base := history.git("merge-base", culprit.parents[0], branch, may_fail=True):

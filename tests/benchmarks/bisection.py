@@ -11,14 +11,17 @@ import statistics
 import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 # This file has the name of the tests' directory, so that must be found first.
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.pop(0)
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from bisection.histories import make_history, regression
 from bisection.simulation import World, play
 
+from carve.evidence.runs import load_run
 from carve.jobs.bisect import BisectRequest, bisect
 from carve.search.bisection.fixed import Fixed
 from carve.search.bisection.scheduler import Finding
@@ -60,9 +63,9 @@ def simulated(games=200):
 
     print("| Failure | Searches | Right | Wrong | Trials | Rounds |")
     scenario("Every run", LAST)
-    scenario("Every run, 16 slots", LAST, slots=16)
+    scenario("Every run, 16 slots", LAST, slots=16, jitter=0.05)
     scenario("30% of runs", rate=0.3)
-    scenario("30%, 16 slots", slots=16, rate=0.3)
+    scenario("30%, 16 slots", slots=16, rate=0.3, jitter=0.05)
     scenario("30%, --repeat 5", scheduler=Fixed(LAST, Threshold(5)), rate=0.3)
     scenario("30%, 12 commits broken", broken=12, rate=0.3)
     scenario("10% of runs", rate=0.1)
@@ -77,6 +80,17 @@ def search(root, command="./check", jobs=1):
     return asyncio.run(bisect(request))
 
 
+def longest_chain(result):
+    """The most trials that ran one after the other: the rounds that a user waits for."""
+    trials = (trial for row in result.candidates for trial in load_run(row.path).trials)
+    times = sorted((datetime.fromisoformat(t.ended_at).timestamp(), t.seen.seconds) for t in trials)
+    rounds = free_at = 0
+    for end, seconds in times:
+        if end - seconds >= free_at:
+            rounds, free_at = rounds + 1, end
+    return rounds
+
+
 def git(games=200):
     def scenario(name, games, percent=100, jobs=1, pause=0):
         rows = []
@@ -85,14 +99,13 @@ def git(games=200):
                 root, culprit = Path(directory, "shop"), culprit_of(seed, games)
                 commits = make_history(root, LAST, regression(culprit, percent, seed))
                 result = search(root, f"sleep {pause}; ./check", jobs)
+                rounds = longest_chain(result) if pause else result.trials
             right = result.first_bad == commits[culprit]
-            # With a slow command, a round is the time of one trial. Start-up counts too.
-            rounds = result.seconds / pause if pause else result.trials
             rows.append((right, bool(result.first_bad) and not right, result.trials, rounds))
         report(name, rows)
 
     scenario("Every run", min(games, LAST))
-    scenario("Every run, 16 slots", min(games, 8), jobs=16, pause=5)
+    scenario("Every run, 16 slots", min(games, 16), jobs=16, pause=3)
     scenario("30% of runs", games, percent=30)
 
 

@@ -20,7 +20,7 @@ class World:
     background: float = 0.0  # The rate before the culprit.
     broken: Container[int] = ()
     stray: float = 0.0  # How often any commit fails in another way.
-    failure_rounds: int = 1
+    jitter: float = 0.0  # A trial takes up to this share of a round more, or less.
     build_rounds: int = 0
 
     def trial(self, position, rng):
@@ -33,7 +33,7 @@ class World:
 class Played(NamedTuple):
     conclusion: Conclusion
     trials: int
-    rounds: int
+    rounds: float
     tallies: dict
 
     def blames(self, position):
@@ -57,7 +57,7 @@ def play(world, seed=0, slots=1, scheduler=None, mind_builds=True):
             if position is None:
                 break
             outcome = world.trial(position, rng)
-            takes = world.failure_rounds if outcome is Outcome.TARGET else 1
+            takes = 1 + rng.uniform(-world.jitter, world.jitter) if world.jitter else 1
             takes += 0 if position in free else world.build_rounds
             free.remove(position if position in free else free[0])
             heapq.heappush(running, (now + takes, next(numbers), position, outcome))

@@ -16,10 +16,10 @@ def test_a_flaky_regression_is_found_in_few_trials():
     assert sum(game.trials for game in games) / len(games) <= 70
 
 
-@pytest.mark.parametrize(("slots", "most_rounds"), [(1, 16), (16, 5)])
-def test_a_steady_regression_takes_few_rounds(slots, most_rounds):
+@pytest.mark.parametrize(("slots", "jitter", "most_rounds"), [(1, 0, 16), (16, 0.05, 5)])
+def test_a_steady_regression_takes_few_rounds(slots, jitter, most_rounds):
     for culprit in range(1, 65):
-        game = play(World(64, culprit), slots=slots)
+        game = play(World(64, culprit, jitter=jitter), culprit, slots)
         assert game.blames(culprit)
         assert game.rounds <= most_rounds
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from carve.oracle.criteria import Outcome
 from carve.search.bisection.obstacles import Obstacles
 from carve.search.bisection.posterior import Posterior
-from carve.search.bisection.scheduler import UNTRIED, Conclusion, Finding, Tallies
+from carve.search.bisection.scheduler import UNTRIED, Conclusion, Finding, Tallies, Tally
 
-# A bad commit that has done nothing but fail in other ways this often is not tried further.
+# The search gives up on a bad commit that fails so often, and never twice in the way it looks for.
 _OTHER_FAILURES = 5
 
 
@@ -61,9 +61,9 @@ class Bayesian:
             return None
         if not self._has_seen_failure(tallies):
             bad = tallies.get(self._last, UNTRIED)
-            if not bad.misses and bad.others >= _OTHER_FAILURES:
+            if bad.others >= _OTHER_FAILURES and (bad.hits or not bad.misses):
                 return Conclusion(Finding.UNTESTABLE, obstacle=self._last)
-            return Conclusion(Finding.BAD_PASSES) if bad.trials >= self._patience else None
+            return Conclusion(Finding.BAD_PASSES) if bad.trials >= self._wait(bad) else None
         posterior, obstacles = self._analyse(tallies)
         answers = [(posterior.confidence(*run), *run) for run in obstacles.inseparable()]
         confidence, first, last = max(answers, default=(0.0, 0, 0))
@@ -89,16 +89,19 @@ class Bayesian:
         return Conclusion(Finding.UNFINISHED, suspects, posterior.confidence(first, last))
 
     def _has_seen_failure(self, tallies: Tallies) -> bool:
-        bad = tallies.get(self._last, UNTRIED)
-        return bad.hits >= (1 if bad.trials >= self._patience else self._sightings)
+        return tallies.get(self._last, UNTRIED).hits >= self._sightings
+
+    def _wait(self, bad: Tally) -> int:
+        """A failure that has shown once is waited for longer."""
+        return self._patience * (3 if bad.hits else 1)
 
     def _choose_end(self, tallies: Tallies, running: Sequence[int]) -> int | None:
         # The good commit goes first: the time that a pass takes is the base for a timeout.
         if 0 not in tallies and 4 * running.count(0) <= len(running):
             return 0
-        started = tallies.get(self._last, UNTRIED).trials + running.count(self._last)
-        wanted = started < self._patience and not self._has_seen_failure(tallies)
-        return self._last if wanted else None
+        bad = tallies.get(self._last, UNTRIED)
+        has_room = bad.trials + running.count(self._last) < self._wait(bad)
+        return self._last if has_room and not self._has_seen_failure(tallies) else None
 
     def _analyse(self, tallies: Tallies) -> tuple[Posterior, Obstacles]:
         if self._latest is None or self._latest[0] != tallies:
