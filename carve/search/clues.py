@@ -2,8 +2,10 @@
 
 import bisect
 import re
+from dataclasses import dataclass, field
 
 from carve.oracle.observation import Trace
+from carve.search.edit import Edit
 from carve.search.reading.names import WORD
 from carve.search.reading.view import View
 from carve.search.settings import Hint
@@ -19,8 +21,23 @@ _NAMED = re.compile(
     r"""|([\w./-]+): (?:No such|not found|command not found)""",
     re.IGNORECASE,
 )
+_SUGGESTION = re.compile(r"did you mean.*|'\w+'(?= (object )?has no attr)", re.IGNORECASE)
+NAMED = 300
 _MAX_PLACES = 60
 _MAX_VIEWED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Blame:
+    missing: set[str] = field(default_factory=set)  # Names that it says are not there.
+    words: set[str] = field(default_factory=set)  # All else in its messages.
+    paths: dict[str, float] = field(default_factory=dict)  # The files in its stack trace.
+
+    def weight(self, edit: Edit) -> float:
+        """How many times likelier than the others this edit is to be the needed one."""
+        if not self.missing.isdisjoint(edit.names):
+            return NAMED
+        return (12 if not self.words.isdisjoint(edit.names) else 1) * self.paths.get(edit.path, 1)
 
 
 def view_of(tree: Tree, path: str) -> View:
@@ -36,7 +53,7 @@ class Clues:
         self.command = set(WORD.findall(command))
         self.output: set[str] = set()
         self.opened: set[str] | None = None
-        self.traces = 0
+        self.wanted: set[str] = set()  # Names that are used in some way that no text shows.
         self._lines: set[str] = set()
         # Both hold sorted original offsets.
         self._shown: dict[str, list[int]] = {}
@@ -57,7 +74,6 @@ class Clues:
         self._shown = {path: _anchors(tree, path, lines) for path, lines in places.items()}
 
     def read_trace(self, tree: Tree, trace: Trace) -> None:
-        self.traces += 1
         if Hint.OPENED in self.hints:
             self.opened = None if trace.opened is None else {*trace.opened, *trace.executed}
         if Hint.COVERAGE in self.hints:
@@ -82,20 +98,20 @@ class Clues:
         """Whether the output points into this range, as a stack trace does."""
         return path in self._shown and _any_between(self._shown[path], start, end)
 
-    def blame(self, output: str) -> tuple[set[str], set[str]]:
-        """The names that a wrong failure complains of, and the files that it points at."""
+    def blame(self, output: str) -> Blame:
+        """What a wrong failure complains of."""
         if Hint.BLAME not in self.hints:
-            return set(), set()
+            return Blame()
         new = [line for line in output.splitlines() if line not in self._lines]
-        names: set[str] = set()
-        for line in filter(_COMPLAINT.search, new):
-            for groups in _NAMED.findall(line):
-                words = WORD.findall("".join(groups))
-                # The last word of a dotted name, or the stem of a file's.
-                names.update(
-                    words[-2:] if re.search(r"/|\.\w{1,4}$", "".join(groups)) else words[-1:]
-                )
-        return names, {path for path, _ in _PLACE.findall("\n".join(new))[-2:]}
+        complaints = [line for line in new if _COMPLAINT.search(line)]
+        missing: set[str] = set()
+        for groups in _NAMED.findall("\n".join(_SUGGESTION.sub("", line) for line in complaints)):
+            name = "".join(groups)
+            # The last word of a dotted name, or the stem of a file's.
+            missing.update(WORD.findall(name)[-2 if re.search(r"/|\.\w{1,4}$", name) else -1 :])
+        words = set(WORD.findall(" ".join(complaints[-3:]))) - self.output
+        paths = [path for path, _ in _PLACE.findall("\n".join(new)) if not path.startswith("/")]
+        return Blame(missing, words, dict.fromkeys(paths[-3:], 5) | dict.fromkeys(paths[-1:], 20))
 
 
 def _anchors(tree: Tree, path: str, lines: list[int]) -> list[int]:

@@ -2,13 +2,16 @@
 
 import enum
 from collections.abc import Generator
+from itertools import chain
 
+from carve.search.assessment import SLICE, Assessment
 from carve.search.clues import view_of
 from carve.search.edit import Edit
 from carve.search.passes.chars import char_edits
+from carve.search.passes.dead import dead_edits
 from carve.search.passes.files import drop_id, file_edits, product_edits
 from carve.search.passes.lines import sweep_edits
-from carve.search.passes.structure import structure_edits
+from carve.search.passes.live import live_edits
 from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
 from carve.search.settings import Level
@@ -40,15 +43,21 @@ class Lister:
         settings = survey.settings
         if stage is Stage.PRODUCTS:
             return [] if settings.keep_files else list(product_edits(survey.tree))
-        edits = []
+        edits: list[Edit] = []
         if settings.level is not Level.FILES:
             yield from self._read(survey)
-            edits = yield from structure_edits(survey)
+            assessed = Assessment(survey)
+            yield from assessed.assess()
+            for count, edit in enumerate(chain(dead_edits(assessed), live_edits(assessed))):
+                if survey.may_cut(edit.path):
+                    edits.append(edit)
+                if count % SLICE == 0:
+                    yield
         edits += self.first_edits(survey)
         if stage >= Stage.CHARS and settings.level is Level.CHARS:
             edits += char_edits(survey)
         if stage is Stage.SWEEP:
-            edits += sweep_edits(survey)
+            edits += list(sweep_edits(survey, edits))
         return [
             edit for edit in edits if edit.spans or not (edit.spans == () or settings.keep_files)
         ]

@@ -11,18 +11,19 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from carve.search.clues import NAMED, Blame
 from carve.search.edit import Edit
 from carve.search.odds import Odds, Sort
 
 _GROUP_ODDS = 0.45
 _BULK_RISK = 0.3
-_NAMED, _POINTED_AT = 300, 8  # How much likelier a member is to be needed, when it is blamed.
 _MAX_BLAMED = 3
 _MAX_GROUPS = 1024
 # Above this risk an edit waits for the end, when its run also counts towards the last sweep.
-_LONG_SHOT = 0.88
+_LONG_SHOT, _NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was.
 _RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
+_RETRY_RISK = 0.66
 
 
 @dataclass(eq=False)
@@ -58,11 +59,12 @@ class Planner:
         for edit in edits:
             is_long_shot = self.odds.risk(edit.sort) > _LONG_SHOT
             if (then := self.rejected.get(edit.id)) is not None:
-                is_due = size <= _RETRY_AT * then and edit.gain >= 3
-                if is_long_shot or not (is_due or (is_last and size <= _LAST_RETRY_AT * then)):
+                # The last sweep tries single lines again anyway.
+                is_due = size <= (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
+                if not is_due or edit.gain < 2 or edit.sort.risk > _RETRY_RISK:
                     continue
                 edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
-            elif is_long_shot and not is_last:
+            elif is_long_shot and not (is_last and self._is_worth_a_run(edit)):
                 continue
             self._edits[edit.id] = edit
         # Members that went with some other cut may have been the needed ones.
@@ -74,6 +76,9 @@ class Planner:
                 for name in suspicion.weights.keys() - left:
                     del suspicion.weights[name], self._suspicions[name]
 
+    def _is_worth_a_run(self, edit: Edit) -> bool:
+        return edit.is_required or self.odds.risk(edit.sort) < _NO_HOPE
+
     def discard(self, edits: Iterable[Edit]) -> None:
         """Set aside edits that turn out to change nothing."""
         for edit in edits:
@@ -83,8 +88,11 @@ class Planner:
     def edits(self) -> Iterable[Edit]:
         return self._edits.values()
 
-    def groups(self, busy: set[int], slots: int, width: int) -> list[Group]:
-        """The best groups for so many free slots, of the edits whose ids are not `busy`."""
+    def groups(self, busy: set[int], slots: int, width: int, trifle: float) -> list[Group]:
+        """The best groups for so many free slots, of the edits whose ids are not `busy`.
+
+        Dead code holds up no other cut, so it is left to pile up until it is more than `trifle`.
+        """
         risks = self._risks()
         bulk: list[Edit] = []
         singles: list[Edit] = []
@@ -102,7 +110,10 @@ class Planner:
                 singles.append(edit)
         best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
         groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
-        ranked = [(group.value, group) for group in groups]
+        ranked = [
+            (group.value * (0.02 if group.chance > 0.75 and group.value < trifle else 1), group)
+            for group in groups
+        ]
         for suspicion, free in suspected.items():
             # The verdict on one part may make a run of the others needless.
             is_underway = not busy.isdisjoint(suspicion.weights)
@@ -129,12 +140,17 @@ class Planner:
         limit = -math.log(_GROUP_ODDS)
         if is_split:
             limit = min(limit, 0.52 * sum(risks[edit.id] for edit in edits))
+
+        def price(edit: Edit) -> int:
+            # Rounded, so that like edits stay in the order of the text: needed lines cluster.
+            return round(math.log(risks[edit.id] / max(1, edit.gain), 3))
+
         groups: list[Group] = []
         members: dict[Edit, float] = {}
         subjects: set[int] = set()
         load = gain = 0.0
         placed: set[Edit] = set()
-        for edit in self._users_first(sorted(edits, key=lambda edit: risks[edit.id])):
+        for edit in self._users_first(sorted(edits, key=price)):
             if edit in placed or edit.id in busy or (edit.subject and edit.subject in subjects):
                 continue
             risk = risks[edit.id]
@@ -190,16 +206,9 @@ class Planner:
                 self._dismiss(suspicion)
                 self._reject(suspicion.weights, suspicion.size)
 
-    def failed(self, edits: list[Edit], size: int, names: set[str], paths: set[str]) -> Suspicion:
+    def failed(self, edits: list[Edit], size: int, blame: Blame) -> Suspicion:
         """Learn from a group that lost the failure, and from what its output blamed."""
-        weights = {
-            edit.id: _NAMED
-            if not names.isdisjoint(edit.names)
-            else _POINTED_AT
-            if edit.path in paths
-            else 1.0
-            for edit in edits
-        }
+        weights = {edit.id: blame.weight(edit) for edit in edits}
         earlier = {self._suspicions[name] for name in weights if name in self._suspicions}
         for suspicion in earlier:
             self._dismiss(suspicion)
@@ -216,7 +225,7 @@ class Planner:
         for sort, share in suspicion.counted:
             self.odds.count(sort, failed=share)
 
-        blamed = [name for name, weight in weights.items() if weight == _NAMED]
+        blamed = [name for name, weight in weights.items() if weight == NAMED]
         if len(edits) == 1 or 0 < len(blamed) <= _MAX_BLAMED:
             suspicion.weights = dict.fromkeys(blamed or weights, 1.0)
             self._reject(suspicion.weights, size)
@@ -234,9 +243,13 @@ class Planner:
             self.odds.count(sort, failed=-share)
 
     def _reject(self, names: Iterable[int], size: int) -> None:
+        kept = set()
         for name in names:
             self.rejected[name] = size
-            self._edits.pop(name, None)
+            kept.add(self._edits.pop(name, None))
+        # What a rejected edit names is no longer dead. The next listing would say so too.
+        while kept := {e for e in self._edits.values() if e.needs and not kept.isdisjoint(e.needs)}:
+            self.discard(kept)
 
     def _dismiss(self, suspicion: Suspicion) -> None:
         for name in suspicion.weights:

@@ -1,11 +1,12 @@
 """The search: it proposes candidates, is told their verdicts, and keeps the best tree."""
 
+import math
 import sys
 from collections.abc import Generator
 from dataclasses import dataclass
 
 from carve.oracle.observation import Trace
-from carve.search.clues import Clues
+from carve.search.clues import Blame, Clues
 from carve.search.edit import Edit, delta_of
 from carve.search.listing import Lister, Stage
 from carve.search.merger import Merger
@@ -13,16 +14,18 @@ from carve.search.odds import Odds
 from carve.search.passes.lines import SWEEP
 from carve.search.planner import Group, Planner, Suspicion
 from carve.search.settings import Level, Settings
+from carve.search.sorts import UNREFERENCED
 from carve.search.survey import Survey
 from carve.tree.tree import Candidate, Tree
 
-# Listing costs in proportion to the edits listed. This many for each verdict is a few
-# milliseconds, so a small tree is listed again after every verdict and a large one seldom.
-_EDITS_PER_VERDICT = 250
+# Listing takes about a second for this many lines, and gets this part of the command's time. So a
+# small tree or a slow command has a new listing after every verdict, and a large tree seldom.
+_LINES_PER_SECOND, _LISTING_SHARE = 20_000, 0.03
 # Below this many bytes a listing is finished at once, and above it as homework.
 _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
 _RETRACE_AT = 0.8
+_TRIFLE = 0.05
 _MIN_TRACED_LINES = 60
 
 
@@ -50,6 +53,7 @@ class Search:
         command: str = "",
         rejected: dict[int, int] | None = None,
         can_trace: bool = False,
+        run_seconds: float = 1,
     ) -> None:
         """`rejected` is kept up to date, and lets a later search go on from this one."""
         self._settings, self._odds = settings, Odds()
@@ -66,7 +70,10 @@ class Search:
         self._homework: Generator[None, None, list[Edit]] | None = None
         self._listed: Survey | None = None
         self._listing: Survey | None = None
-        self._listed_edits = self._verdicts_since = 0
+        self._verdicts_since = 0
+        # Rounded, so that the same job takes the same course when run again.
+        pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
+        self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
         self._is_outdated = True
         self._dynamic: set[int] = set()
         self._is_fresh_trace = False
@@ -106,7 +113,7 @@ class Search:
         """The best use of a free slot, in a pool of this width. None asks to wait."""
         proposal = self._merge(width, is_urgent=runs_left <= 2) or self._trace()
         if not proposal and not (self._awaits_trace and self._stage > Stage.PRODUCTS):
-            proposal = self._probe(width) or self._merge(width, is_urgent=True)
+            proposal = self._probe(width, runs_left) or self._merge(width, is_urgent=True)
         if proposal:
             self._flying.add(proposal)
         return proposal
@@ -136,7 +143,7 @@ class Search:
             merger.probe_failed(proposal.mask, group.chance)
             self._blame(group.edits, proposal.mask, candidate.base, output)
         else:
-            merger.merge_failed(proposal.mask, self._clues.blame(output)[0])
+            merger.merge_failed(proposal.mask, self._clues.blame(output).missing)
         while win := merger.take_clashing():
             for mask, suspicion in self._unsure:
                 if mask & win.bit:
@@ -171,14 +178,13 @@ class Search:
         merger = self._merger
         if mask & ~(merger.best_mask | sum(win.bit for win in merger.pending)):
             return  # It was built on a win that has since been given up.
-        names, paths = self._clues.blame(output) if len(edits) > 1 else (set(), set())
-        before = len(self._planner.rejected)
-        suspicion = self._planner.failed(edits, base.size.bytes, names, paths)
+        blame = self._clues.blame(output) if len(edits) > 1 else Blame()
+        suspicion = self._planner.failed(edits, base.size.bytes, blame)
         self._unsure.append((mask, suspicion))
         if edits[0].sort.what == SWEEP:
             self._swept[edits[0].subject] = self._verdicts
-        # What a blamed edit needs is no longer dead, and the next group must know.
-        self._is_outdated |= len(edits) > 1 and len(self._planner.rejected) > before
+        if len(edits) == 1 and edits[0].sort.why == UNREFERENCED:
+            self._clues.wanted.update(edits[0].names[:1])
 
     def _merge(self, width: int, is_urgent: bool) -> Proposal | None:
         flying = {p.mask for p in self._flying if not p.group and not p.traced}
@@ -196,14 +202,16 @@ class Search:
         self._traced_lines = head.size.lines
         return Proposal(head.candidate(), "trace", mask, traced=True)
 
-    def _probe(self, width: int) -> Proposal | None:
+    def _probe(self, width: int, runs_left: int) -> Proposal | None:
         while True:
             mask, head = self._merger.head()
             self._list_if_due(head)
             if self._queue is None:
                 busy = {edit.id for proposal in self._flying for edit in proposal.edits}
                 busy.update(edit.id for win in self._merger.pending for edit in win.edits)
-                self._queue = self._planner.groups(busy, max(1, width - len(self._flying)), width)
+                trifle = _TRIFLE * head.size.lines if width < 8 < runs_left else 0
+                slots = max(1, width - len(self._flying))
+                self._queue = self._planner.groups(busy, slots, width, trifle)
                 if not self._queue:
                     if self._move_on(head):
                         continue
@@ -237,6 +245,8 @@ class Search:
             if sum(p.group.chance for p in self._flying if p.group) > 0.5:
                 return False
             self._stage, self._is_outdated = Stage(self._stage + 1), True
+            if self._stage is Stage.CHARS and self._settings.level is not Level.CHARS:
+                self._stage = Stage.SWEEP
             if self._awaits_trace:
                 return False
         else:
@@ -248,15 +258,26 @@ class Search:
         if self._homework:
             return
         listed = self._listed
-        is_due = self._is_outdated or self._verdicts_since * _EDITS_PER_VERDICT > self._listed_edits
+        is_due = (
+            self._is_outdated or self._verdicts_since * self._lines_per_verdict > head.size.lines
+        )
         if listed and listed.tree is not head:
-            is_due |= self._stage is Stage.SWEEP or head.size.bytes < 0.9 * listed.tree.size.bytes
+            is_due |= self._stage is Stage.SWEEP
         if not is_due:
             return
         if self._is_fresh_trace and self._stage > Stage.PRODUCTS:
             self._dynamic.clear()
         rejected = self._planner.rejected
-        survey = Survey(head, self._settings, self._clues, self._odds, rejected, self._dynamic)
+        survey = Survey(
+            head,
+            self._settings,
+            self._clues,
+            self._odds,
+            rejected,
+            self._dynamic,
+            self._swept,
+            self._stage is Stage.SWEEP,
+        )
         if self._stage > Stage.PRODUCTS:
             survey.is_fresh_trace, self._is_fresh_trace = self._is_fresh_trace, False
         self._is_outdated, self._verdicts_since = False, 0
@@ -271,9 +292,5 @@ class Search:
         head = self._merger.head()[1]
         if head is not tree:
             edits = [edit for edit in edits if not edit.is_done(head.layout)]
-        for edit in edits:
-            if edit.sort.what == SWEEP and edit.subject in self._swept:
-                # The line that was tried longest ago is the likeliest to have been freed.
-                edit.reach = 0.5 - 0.1 * self._swept[edit.subject] / self._verdicts
-        self._planner.offer(edits, head.size.bytes, is_last=self._stage > Stage.STRUCTURE)
-        self._listed_edits, self._queue = len(edits), None
+        self._planner.offer(edits, head.size.bytes, is_last=self._stage is Stage.SWEEP)
+        self._queue = None

@@ -20,6 +20,8 @@ class Survey:
     rejected: dict[int, int]
     # The functions and files that ran although no name led to them.
     dynamic: set[int]
+    swept: dict[int, int]  # For each line that the last sweep has tried: when, in verdicts.
+    is_last: bool  # Nothing likelier is left, so even the longest shots are wanted.
     is_fresh_trace: bool = False
     outlines: dict[str, Outline] = field(default_factory=dict)
     # Whether every file that may matter has an outline. If not, names prove little.

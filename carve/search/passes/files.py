@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from carve.search.edit import Edit
 from carve.search.odds import Sort, crowd_risk
 from carve.search.reading.names import WORD, stem_of
-from carve.search.reading.outline import path_seed
+from carve.search.reading.outline import path_seed, unit_id
 from carve.search.survey import Survey
 from carve.tree.snapshot import Entry, Kind, Role, parent_of
 from carve.tree.tree import Tree
@@ -20,7 +20,7 @@ _MIN_REACH = 0.1
 
 
 def drop_id(path: str) -> int:
-    return hash((path_seed(path), -1, 0))
+    return unit_id(path_seed(path), -1)
 
 
 def product_edits(tree: Tree) -> Iterator[Edit]:
@@ -77,7 +77,7 @@ def file_edits(survey: Survey) -> Iterator[Edit]:
             elif clues.command.issuperset(WORD.findall(name)[:1] or "?"):
                 sort = Sort(what, "in the command", 0.9)
             elif path in opened:
-                sort = Sort(what, "opened", 0.85 if is_directory else 0.6)
+                sort = Sort(what, "opened", 0.9 if is_directory else 0.6)
             else:
                 sort = Sort(what, "", crowd_risk(0.3, len(inside)))
             stays = 1.0

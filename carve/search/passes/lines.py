@@ -1,5 +1,6 @@
 """Every single line and path, with no mending. What survives this cannot lose any one of them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -9,32 +10,49 @@ from carve.search.odds import Sort
 from carve.search.reading.outline import path_seed
 from carve.search.settings import Level
 from carve.search.survey import Survey
+from carve.tree.delta import Spans
 from carve.tree.snapshot import parent_of
 
 SWEEP = "single line"
+_HOPELESS = Sort(SWEEP, "part of a block", 0.998)
 # A line that opens or closes something rarely goes alone.
 _UNBALANCED = re.compile(rb"[:{(\[]\s*$|^\s*[})\]]|^\s*(pass|#\s*(if|endif)\w*)\b")
 
 
-def sweep_edits(survey: Survey) -> Iterator[Edit]:
+def sweep_edits(survey: Survey, others: list[Edit]) -> Iterator[Edit]:
     """Each id names this very tree: a cut anywhere may free any line."""
     tree, settings = survey.tree, survey.settings
+    cuts_lines = settings.level.reaches(Level.LINES) and not settings.structure_only
+    twins = {(edit.path, edit.spans[0]): edit for edit in others if edit.spans}
     filled = set(map(parent_of, tree.layout))
+
+    def edit(path: str, spans: Spans | None, sort: Sort) -> Edit:
+        subject = hash((path_seed(path), spans[0][1] if spans else -1))
+        # A success voids every run of the sweep before it. So the likeliest lines go first, and
+        # of those that were tried on an earlier tree, the ones tried longest ago.
+        order = survey.swept.get(subject)
+        if order is not None and sort is not _HOPELESS:
+            sort = Sort(SWEEP, "again", 0.99)
+        gain = 1 if order is None else 0.9 + 1 / (10 + order)
+        return Edit(
+            hash((tree.key, subject)), sort, path, spans, gain, is_required=True, subject=subject
+        )
+
     for path in filter(survey.may_cut, tree.layout):
         # A directory that holds something cannot go if that cannot.
         if not settings.keep_files and path not in filled:
-            sort = Sort(SWEEP, "path", 0.98)
-            yield Edit(hash((tree.key, path_seed(path))), sort, path, None, 1)
-        if (
-            not tree.lines(path)
-            or settings.structure_only
-            or not settings.level.reaches(Level.LINES)
-        ):
-            continue
-        view = view_of(tree, path)
-        for start, end in zip(view.lines, view.lines[1:], strict=False):
-            is_part = _UNBALANCED.search(view.data[start:end])
-            sort = Sort(SWEEP, "part of a block", 0.99) if is_part else Sort(SWEEP, "", 0.95)
-            span = view.cut(start, end)
-            subject = hash((path_seed(path), span[1]))
-            yield Edit(hash((tree.key, subject)), sort, path, (span,), 1, subject=subject)
+            yield edit(path, None, _HOPELESS if tree.lines(path) else Sort(SWEEP, "path", 0.7))
+        if cuts_lines and tree.lines(path):
+            view = view_of(tree, path)
+            for start, end in itertools.pairwise(view.lines):
+                span = view.cut(start, end)
+                yield edit(path, (span,), _sort_of(view.data[start:end], twins.get((path, span))))
+
+
+def _sort_of(line: bytes, twin: Edit | None) -> Sort:
+    """`twin` is the edit that cuts the same line along the outline, and mends what that breaks."""
+    if twin is None:
+        return _HOPELESS if _UNBALANCED.search(line) else Sort(SWEEP, "", 0.9)
+    if any(body.filler and len(body.members) == 1 for body in twin.bodies):
+        return _HOPELESS
+    return Sort(SWEEP, "used", 0.96) if twin.sort.risk > 0.85 else Sort(SWEEP, "stayed", 0.85)

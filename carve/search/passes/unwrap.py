@@ -3,22 +3,80 @@
 import re
 from collections.abc import Iterator
 
+from carve.search.assessment import Action, Assessment
+from carve.search.edit import Edit
+from carve.search.odds import Sort
+from carve.search.reading.names import WORD
 from carve.search.reading.outline import Body, Part, Unit
 from carve.tree.delta import Span, Spans
 
 _INDENT = re.compile(r"[ \t]*")
 _CHAINED = re.compile(r"\s*(?:#\s*)?(?:else\s+(?=if\b)|el(?=if\b))")
+_TRY = re.compile(r"\s*(try|begin)\b")
+_HANDLER = re.compile(r"[\s}]*(except|catch|rescue)\b")
+_BINDS = re.compile(r"\bfor(?:each)?\b(.*?)(?:\b(?:in|of)\b|=)|\bas\s+(\w+)")
 
 
-def arms_of(unit: Unit) -> Iterator[Body]:
+def unwrap_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
+    if not unit.arms or unit.keys or unit.part is Part.CLAUSE or idle_try_edit(unit, assessed):
+        return
+    arms, gain = _live_arms(unit, assessed), assessed.gain
+    for arm in arms:
+        freed = gain[unit] - sum(gain.get(member, member.lines) for member in arm.units)
+        action = Action.UNWRAP + 1 + arm.header - unit.anchor
+        sort = _sort_of(unit, arm, len(arms), assessed)
+        yield assessed.edit(unit, action, sort, _keep_only(unit, [arm]), max(1, freed))
+    if len(arms) > 1 and (spans := _without_first_arm(unit)):
+        sort = (
+            Sort("first arm", "", 0.6) if arms[0] in unit.arms else Sort("first arm", "idle", 0.05)
+        )
+        yield assessed.edit(unit, Action.BEHEAD, sort, spans, 2)
+
+
+def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
+    """Unwrap a `try` whose handlers are all dead."""
+    masked, live = unit.outline.masked, assessed.liveness.live
+    if not _TRY.match(masked, unit.start) or unit.id + Action.UNWRAP in assessed.rejected:
+        return None
+    if any(child in live and _HANDLER.match(masked, child.start) for child in unit.children):
+        return None
+    if not (arms := _live_arms(unit, assessed)):
+        return None
+    edit = assessed.edit(
+        unit, Action.UNWRAP, Sort("unwrap", "idle try", 0.01), _keep_only(unit, arms), 3
+    )
+    edit.reach = 1
+    return edit
+
+
+def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sort:
+    masked = unit.outline.masked
+    if bound := _BINDS.search(masked, unit.start, arm.units[0].start):
+        inside = WORD.findall(masked, arm.units[0].start, arm.units[-1].end)
+        if not set(WORD.findall(bound[1] or bound[2] or "")).isdisjoint(inside):
+            return Sort("unwrap", "binds a name", 0.97)
+    if unit.part is not Part.BRANCH:
+        return Sort("unwrap", unit.part, 0.6 if unit.part is Part.LOOP else 0.8)
+    if live_arms > 1:
+        return Sort("unwrap", "one of several", 0.6)
+    has_run = assessed.clues.ran(unit.outline.path, *unit.span[:2])
+    return Sort("unwrap", "ran", 0.15) if has_run else Sort("unwrap", "", 0.35)
+
+
+def _live_arms(unit: Unit, assessed: Assessment) -> list[Body]:
+    live = assessed.liveness.live
+    return [arm for arm in _arms_of(unit) if any(member in live for member in arm.units)]
+
+
+def _arms_of(unit: Unit) -> Iterator[Body]:
     """Its own arms and those of its clauses, where every statement has its lines to itself."""
     yield from (arm for arm in unit.arms if arm.units and len(arm.units) == len(arm.members))
     for child in unit.children:
         if child.part is Part.CLAUSE:
-            yield from arms_of(child)
+            yield from _arms_of(child)
 
 
-def keep_only(unit: Unit, arms: list[Body]) -> Spans:
+def _keep_only(unit: Unit, arms: list[Body]) -> Spans:
     outline, view = unit.outline, unit.outline.view
     spans: list[Span] = []
     at, outer = unit.start, _indent(view.text, unit.start)
@@ -35,7 +93,7 @@ def keep_only(unit: Unit, arms: list[Body]) -> Spans:
     return (*spans, view.cut(at, unit.end)) if at < unit.end else tuple(spans)
 
 
-def without_first_arm(unit: Unit) -> Spans | None:
+def _without_first_arm(unit: Unit) -> Spans | None:
     """Turn `if a ... else if b ...` into `if b ...`."""
     clause = next((child for child in unit.children if child.part is Part.CLAUSE), None)
     chained = clause and _CHAINED.match(unit.outline.masked, clause.start)

@@ -33,12 +33,11 @@ def _comment_kinds(language: str) -> list[str]:
 
 def read_syntax(outline: Outline) -> None:
     assert outline.language
-    root = SgRoot(outline.view.text, outline.language).root()
+    root = SgRoot(lang.parsable(outline.view.text, outline.language), outline.language).root()
     comments = [
         node for kind in _comment_kinds(outline.language) for node in root.find_all(kind=kind)
     ]
     outline.mask(sorted(map(extent, comments)))
-    outline.has_errors = root.find(kind="ERROR") is not None
     reader = _Reader(outline)
     members = root.named_children()
     if reader.is_json and len(members) == 1:
@@ -120,10 +119,13 @@ class _Reader:
     def _visit(self, node: SgNode, unit: Unit, depth: int) -> None:
         """Find the lists inside a node, which belongs to `unit`."""
         start, end = extent(node)
-        is_flat = not self.is_json and self.masked.find("\n", start, end) < 0
-        if is_flat or depth > _MAX_DEPTH or end - start < self.smallest:
+        if depth > _MAX_DEPTH or end - start < max(1, self.smallest):
             return
         kind = node.kind()
+        is_flat = not self.is_json and self.masked.find("\n", start, end) < 0
+        # Where blocks have no brackets, one of a single line may still have that line to itself.
+        if is_flat and not (kind in lang.BARE_LISTS and self.outline.whole_lines(start, end)):
+            return
         if kind in lang.CODE_LISTS or kind == "ERROR":
             members = node.named_children()
             if len(members) == 1 and members[0].kind() == "statement_list":

@@ -47,6 +47,19 @@ def language_of(path: str, text: str) -> str | None:
     return _BY_INTERPRETER[interpreter[1]] if interpreter else None
 
 
+# A macro such as API or INLINE before a declaration, and a C++ guard, which opens half a block.
+_C_ATTRIBUTE = re.compile(r"(?m)^(?:static |extern )?[A-Z][A-Z\d]*_[A-Z\d_]{3,}(?=\s+\w+[\s*]+\w)")
+_C_GUARD = re.compile(r'(?m)^# *if.*__cplusplus.*\s+(?:extern "C"\s*\{|\}).*\s+# *endif')
+
+
+def parsable(text: str, language: str) -> str:
+    """The text with what the grammar would stumble on replaced by something just as long."""
+    if language not in ("c", "cpp"):
+        return text
+    text = _C_ATTRIBUTE.sub(lambda macro: "const".ljust(len(macro[0])), text)
+    return _C_GUARD.sub(lambda guard: "_(" + re.sub(".", " ", guard[0][2:-2]) + ");", text)
+
+
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -56,6 +69,7 @@ CODE_LISTS = _words(
     statement_list statements switch_body switch_block body_statement constructor_body do_group
     interface_body enum_body_declarations template_body match_block then"""
 )
+BARE_LISTS = _words("block body_statement then statements statement_list")
 # These hold their statements directly, after a header.
 OPEN_LISTS = _words(
     """preproc_if preproc_ifdef preproc_else preproc_elif case_statement switch_case switch_default

@@ -133,7 +133,9 @@ class _Namer:
         unit.part = Part.EFFECT if _CALL.search(rest) and not unit.is_scope else Part.VALUE
         if rest.lstrip().startswith("require("):
             unit.part = Part.IMPORT
-        plain, used = [], text[found.end("targets") : found.start("operator")]
+        # `x += 1` reads x as well.
+        is_update = operator[0] in "-+*/|&"
+        plain, used = [], text[found.span("targets")[not is_update] : found.start("operator")]
         for target in targets.replace("->", ".").split(","):
             *owners, name = WORD.findall(target) or [""]
             if "." in target:
@@ -192,7 +194,9 @@ class _Namer:
                 scopes = (holder,) if holder.is_scope else (holder, MEMBER)
             elif not holder and self.is_file_scoped:
                 scopes = (self.outline.path, self.module)
-                scopes += (QUOTED,) * (unit.part is not Part.IMPORT)
+                if unit.part is not Part.IMPORT:
+                    # A capital after a dot is mostly a module's class or constant.
+                    scopes += (QUOTED, MEMBER) if name[0].isupper() else (QUOTED,)
             unit.keys += tuple((scope, name) for scope in scopes)
 
     def _resolve(self, unit: Unit, name: str) -> Key:

@@ -4,7 +4,6 @@ Offsets here count characters of the view, unless they are in a `Span`.
 """
 
 import enum
-import functools
 import zlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -77,6 +76,10 @@ class Unit:
     names: tuple[str, ...] = ()
     keys: tuple[Key, ...] = ()  # A use of any of these needs this unit.
     uses: tuple[Key, ...] = ()
+    id: int = 0
+
+    def __post_init__(self) -> None:
+        self.id = unit_id(self.outline.seed, self.anchor)
 
     @property
     def siblings(self) -> int:
@@ -85,6 +88,12 @@ class Unit:
     @property
     def text(self) -> str:
         return self.outline.masked[self.start : self.end]
+
+    @property
+    def is_filler(self) -> bool:
+        """Whether it is a lone `pass`, which would only be put back."""
+        body = self.body
+        return bool(body and len(body.members) == 1 and self.text.strip().encode() == body.filler)
 
     def descendants(self) -> Iterator["Unit"]:
         for child in self.children:
@@ -98,18 +107,14 @@ class Unit:
 class Outline:
     def __init__(self, view: View, language: str | None) -> None:
         self.view, self.path, self.language = view, view.path, language
+        self.seed = path_seed(view.path)
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
-        self.has_errors = False
         size, lines = len(view.data), len(view.lines) - 1
         self.root = Unit(Part.FILE, self, None, 0, size, (0, 1 << 62, b""), -1, lines)
         self.units = [self.root]
         self.comments: list[Unit] = []
-
-    @functools.cached_property
-    def seed(self) -> int:
-        return path_seed(self.path)
 
     def add(
         self, part: Part, parent: Unit, start: int, end: int, mark: int, body: Body | None = None
@@ -149,6 +154,11 @@ class Outline:
 def path_seed(path: str) -> int:
     """The same in every process, unlike `hash`."""
     return zlib.crc32(fsencode(path))
+
+
+def unit_id(seed: int, anchor: int) -> int:
+    """The anchor of a whole file is -1."""
+    return hash((seed, anchor)) >> 2
 
 
 def run_length(members: int) -> int:
