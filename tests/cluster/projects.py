@@ -7,8 +7,7 @@ import sys
 
 FILES = {
     "check.sh": "".join(f"# note {n}\n" for n in range(10))
-    + '[ "$(cat parts/* | grep -c needle)" = 4 ] || exit 0\n'
-    + "echo 'error: four needles' >&2; exit 3\n",
+    + "[ $(cat parts/* | grep -c needle) = 4 ] && echo 'error: four needles' >&2 && exit 3\n",
     **{
         f"parts/{part}.txt": "".join(
             f"needle {part}\n" if part % 2 and line == 2 * part else f"hay {part} {line}\n"
@@ -27,7 +26,7 @@ def assert_verified_and_minimal(result, out):
         return done.returncode == 3 and "four needles" in done.stderr
 
     assert (result["status"], result["verified"]) == ("completed", True)
-    assert fails()
+    assert fails() and result["after"]["lines"] == 5
     files = [out / "check.sh", *out.glob("parts/*")]
     assert sum(len(file.read_text().splitlines()) for file in files) == result["after"]["lines"]
     for file in files:

@@ -50,7 +50,7 @@ def test_a_reduction_survives_a_killed_node_and_shuns_a_broken_one(cluster, tmp_
     # The doomed node holds on to the first cut that it is given, and the others wait for that.
     script = f"""
         [ -z "$BROKEN" ] || no-such-tool || exit
-        if [ "$(cat check.sh parts/* | wc -l)" != 204 ] && [ -e check.sh ]; then
+        if [ "$(cat check.sh parts/* | wc -l)" != 203 ] && [ -e check.sh ]; then
             [ $NODE != doomed ] || {{ touch {tmp_path}/stuck; sleep 200; }}
             [ -e {tmp_path}/stuck ] || sleep 1
         fi 2>/dev/null

@@ -11,6 +11,7 @@ from carve.errors import CarveError
 from carve.units import show_duration
 from carve.workers.node import Node
 from carve.workers.pool import Placement, Pool
+from carve.workers.ray.frames import ADDRESS_FORMS
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
 from carve.workers.wire import HostLost
 
@@ -61,8 +62,7 @@ class Cluster:
             await asyncio.wait_for(self._link.ask("connect", self._address), seconds)
         except (TimeoutError, HostLost):
             raise CarveError(
-                f"cannot join a Ray cluster at {self._address}. Give the head's port 6379 on one "
-                "of the cluster's nodes, or ray://HOST:10001 elsewhere"
+                f"cannot join a Ray cluster at {self._address}. {ADDRESS_FORMS}"
             ) from None
         self._pool.start(self._await_nodes())
         pause = 0.0

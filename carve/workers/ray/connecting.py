@@ -14,6 +14,7 @@ from ray._private.accelerators import get_all_accelerator_resource_names
 from ray._private.node import Node
 
 from carve.errors import CarveError
+from carve.workers.ray.frames import ADDRESS_FORMS
 
 _OBJECT_STORE_BYTES = 80 << 20  # The least that Ray accepts. It holds only messages in transit.
 # A raylet insists on two living agents, and waits for them unless it is told their ports.
@@ -61,24 +62,30 @@ def leave_out_services() -> None:
 
 
 def join(address: str) -> None:
-    if address != "auto":
-        _reach(address)
+    is_client = "://" in address
+    host = None if address == "auto" else _reach(address)
+    if not is_client and not services.find_node_ids():
+        raise CarveError(
+            f"cannot join {address}: no Ray node runs on this machine. {ADDRESS_FORMS}"
+        )
     try:
-        ray.init(address=address, log_to_driver=False)
+        if is_client:  # ray.init cannot be told to try only once.
+            ray.util.connect(host, connection_retries=1, ray_init_kwargs={"log_to_driver": False})
+        else:
+            ray.init(address=address, log_to_driver=False)
     except Exception as error:
         raise CarveError(_explain(address, error)) from error
 
 
-def _reach(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
-    forms = "Give HOST:6379 or auto on one of the cluster's nodes, or ray://HOST:10001 elsewhere"
+def _reach(address: str) -> str:
+    """Return HOST:PORT if something listens there. Ray itself would go on trying for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         port = parts.port or (_CLIENT_PORT if parts.scheme else None)
     except ValueError:
         port = None
     if not port or not parts.hostname or parts.scheme not in ("", "ray"):
-        raise CarveError(f"{address} is not the address of a Ray cluster. {forms}")
+        raise CarveError(f"{address} is not the address of a Ray cluster. {ADDRESS_FORMS}")
     if parts.scheme and not importlib.util.find_spec("grpc"):
         raise CarveError("a ray:// address needs Ray's client: install carve with [cluster]")
     try:
@@ -87,6 +94,7 @@ def _reach(address: str) -> None:
         raise CarveError(
             f"cannot reach a Ray cluster at {address}: {error.strerror or error}"
         ) from error
+    return parts.netloc if parts.port else f"{parts.netloc}:{port}"
 
 
 def _explain(address: str, error: BaseException) -> str:
@@ -105,4 +113,5 @@ def _explain(address: str, error: BaseException) -> str:
             f"the cluster at {address} has Ray {theirs[1]} on Python {theirs[2]}, and carve has "
             f"Ray {ray.__version__} on Python {sys.version.split()[0]}. They must be the same"
         )
-    return f"cannot join the Ray cluster at {address}: {str(error).strip()}"
+    last_line = str(error).strip().rpartition("\n")[2].rstrip(".")
+    return f"cannot join a Ray cluster at {address}: {last_line}. {ADDRESS_FORMS}"

@@ -10,6 +10,8 @@ _EVERY_DRIVER = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # Ray posts one report even when they are off.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray uploads the working directory.
 }
+# So that a port on which something else listens is found out in seconds.
+_IMPATIENT = {"RAY_gcs_server_port_wait_time_s": "1", "RAY_py_gcs_connect_timeout_s": "5"}
 _PRIVATE_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps Ray on loopback.
     "RAY_AUTH_MODE": "token",  # Other users of the machine can reach loopback.
@@ -37,7 +39,7 @@ def of_private_ray(directory: Path) -> dict[str, str]:
 
 def of_cluster_driver() -> dict[str, str]:
     """The user's token and TLS settings apply. None of this is sent anywhere."""
-    return _without_project() | _EVERY_DRIVER
+    return _IMPATIENT | _without_project() | _EVERY_DRIVER
 
 
 def _without_project() -> dict[str, str]:

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgpack
 
+ADDRESS_FORMS = "Give HOST:6379 or auto on one of the cluster's nodes, or ray://HOST:10001 anywhere"
+
 
 class Reply(enum.IntEnum):
     """A request is (number, verb, arguments), and its answer (number, reply, value)."""

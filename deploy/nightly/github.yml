@@ -1,0 +1,71 @@
+# Copy to .github/workflows/carve.yml. Green when the tests pass; red, with a reproduction as the
+# job's summary, when they fail.
+name: carve
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: carve
+
+env:
+  CARVE_SOURCE: ${{ vars.CARVE_SOURCE }}  # Where pip finds carve, such as git+https://HOST/carve.git
+  TEST_COMMAND: make test
+  TIME_BUDGET: 45m
+
+jobs:
+  reduce:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+
+      # Install your project's dependencies here.
+
+      - name: Install carve
+        run: |
+          python3 -m venv "$RUNNER_TEMP/carve"
+          "$RUNNER_TEMP/carve/bin/pip" install --quiet "$CARVE_SOURCE"
+
+      - uses: actions/cache/restore@v4
+        with:
+          path: ${{ runner.temp }}/carve-store
+          key: carve-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: carve-${{ github.sha }}-
+
+      - name: Reduce
+        run: |
+          mkdir -p "$RUNNER_TEMP/carve-store"
+          result=$("$RUNNER_TEMP/carve/bin/carve" --json --resume --store "$RUNNER_TEMP/carve-store" \
+            --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
+          echo "$result"
+          if [ "$(jq -r .status <<<"$result")" = no_failure ]; then
+            echo "Nothing fails." >>"$GITHUB_STEP_SUMMARY"
+            exit 0
+          fi
+          # GitHub drops a summary of over 1 MiB.
+          [ ! -e carve-out/REPRO.md ] || head -c 1000000 carve-out/REPRO.md >>"$GITHUB_STEP_SUMMARY"
+          exit 1
+
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: ${{ runner.temp }}/carve-store
+          key: carve-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
+
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: carve-out
+          path: carve-out
+          include-hidden-files: true
+          if-no-files-found: ignore

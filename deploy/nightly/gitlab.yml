@@ -1,0 +1,34 @@
+# Include from .gitlab-ci.yml, and add a pipeline schedule. Green when the tests pass; red, with a
+# reproduction in the log and as an artifact, when they fail.
+# Set the CI/CD variable CARVE_SOURCE to where pip finds carve, such as git+https://HOST/carve.git
+carve:
+  image: python:3.12
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  timeout: 1h
+  resource_group: carve
+  variables:
+    TEST_COMMAND: make test
+    TIME_BUDGET: 45m
+    CARVE_VENV: /tmp/carve-$CI_JOB_ID
+  cache:
+    key: carve-$CI_COMMIT_SHA
+    paths: [.carve-store]
+    when: always
+  before_script:
+    # Install your project's dependencies here.
+    - python3 -m venv "$CARVE_VENV"
+    - $CARVE_VENV/bin/pip install --quiet "$CARVE_SOURCE"
+  script:
+    - |
+      result=$("$CARVE_VENV/bin/carve" --json --resume --store .carve-store \
+        --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
+      printf '%s\n' "$result"
+      [ ! -e carve-out/REPRO.md ] || cat carve-out/REPRO.md
+      printf '%s' "$result" |
+        python3 -Ic 'import json, sys; sys.exit(json.load(sys.stdin)["status"] != "no_failure")'
+  artifacts:
+    when: on_failure
+    expose_as: reproduction
+    paths: [carve-out/]
+    expire_in: 30 days
