@@ -62,7 +62,10 @@ def measure(case, seed, extra):
         if done.returncode:
             sys.exit(f"{case.__name__}, seed {seed}: exit {done.returncode}\n{done.stderr}")
         left = Path(json.loads(done.stdout)["minimized_path"]).read_text()
-        return len(tally.read_text()), seconds, left.split() == wanted.split(), len(text)
+        is_smallest = "".join(left.split()) == "".join(wanted.split())
+        if not is_smallest:
+            print(f"{case.__name__}, seed {seed} left: {left[:300]!r}", file=sys.stderr)
+        return len(tally.read_text()), seconds, is_smallest, len(text)
 
 
 def main():

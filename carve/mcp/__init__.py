@@ -1,0 +1,1 @@
+"""The Python API's jobs as MCP tools."""
