@@ -72,6 +72,7 @@ class Assessment:
     def assess(self) -> Iterator[None]:
         """Yields now and then, so that a large tree can be assessed a slice at a time."""
         liveness = self.liveness
+        self._recall_crowds()
         yield from liveness.mark_all()
         sure: set[Unit] = set()
         feeding: set[Unit] = set()  # They hold something that is needed outside them.
@@ -95,9 +96,7 @@ class Assessment:
         for count, unit in enumerate(liveness.live):
             sort = self.sorts[unit] = self._sort_of(unit, unit in sure, unit in feeding)
             has_stayed = unit.id in self.rejected or self.seemed_dead(unit)
-            is_fixed = has_stayed or (
-                not unit.parent and not self.survey.may_cut(unit.outline.path)
-            )
+            is_fixed = has_stayed or not (unit.parent or self.survey.may_drop(unit.outline.path))
             keeps[unit] = self.stays[unit] = 1.0 if is_fixed else self.odds.risk(sort)
             if unit.is_scope and (hollow := self._hollow_sort(unit)):
                 self.hollow[unit] = hollow
@@ -107,6 +106,15 @@ class Assessment:
             if count % SLICE == 0:
                 yield
         self._add_freed_lines()
+
+    def _recall_crowds(self) -> None:
+        """What is left of a long list keeps the odds that were learned on the whole of it."""
+        crowds = self.survey.crowds
+        for outline in self.liveness.outlines:
+            for unit in outline.units:
+                if unit.body and unit.parent and unit is unit.body.units[0]:
+                    key = hash((unit.parent.id, unit.part is Part.ITEM))
+                    crowds[key] = unit.body.crowd = max(crowds.get(key, 0), len(unit.body.members))
 
     def _reach_of(self, unit: Unit, keeps: dict[Unit, float]) -> float:
         reach = self.reach[unit.parent] * keeps[unit.parent] if unit.parent else 1.0

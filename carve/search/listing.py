@@ -48,7 +48,7 @@ class Lister:
             yield from self._read(survey)
             assessed = Assessment(survey)
             yield from assessed.assess()
-            for count, edit in enumerate(chain(dead_edits(assessed), live_edits(assessed))):
+            for count, edit in enumerate(chain(live_edits(assessed), dead_edits(assessed))):
                 if survey.may_cut(edit.path):
                     edits.append(edit)
                 if count % SLICE == 0:

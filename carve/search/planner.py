@@ -61,7 +61,8 @@ class Planner:
             if (then := self.rejected.get(edit.id)) is not None:
                 # The last sweep tries single lines again anyway.
                 is_due = size <= (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
-                if not is_due or edit.gain < 2 or edit.sort.risk > _RETRY_RISK:
+                is_line = edit.subject and edit.gain < 2
+                if not is_due or is_line or edit.sort.risk > _RETRY_RISK:
                     continue
                 edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
             elif is_long_shot and not (is_last and self._is_worth_a_run(edit)):
@@ -95,6 +96,7 @@ class Planner:
         """
         risks = self._risks()
         bulk: list[Edit] = []
+        early: list[Edit] = []
         singles: list[Edit] = []
         suspected: dict[Suspicion, list[Edit]] = {}
         for name, edit in self._edits.items():
@@ -102,14 +104,14 @@ class Planner:
                 continue
             if suspicion := self._suspicions.get(name):
                 suspected.setdefault(suspicion, []).append(edit)
-            elif edit.needs or (
-                risks[name] < _BULK_RISK and (edit.reach > 0.5 or risks[name] < 0.05)
-            ):
-                bulk.append(edit)
+            elif edit.needs or risks[name] < _BULK_RISK:
+                # What may yet go with something larger is not worth a risk to the rest.
+                (bulk if edit.reach > 0.5 or risks[name] < 0.02 else early).append(edit)
             else:
                 singles.append(edit)
         best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
         groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
+        groups += self._fill(early, risks, busy)
         ranked = [
             (group.value * (0.02 if group.chance > 0.75 and group.value < trifle else 1), group)
             for group in groups

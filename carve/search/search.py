@@ -80,6 +80,7 @@ class Search:
         self._traced_lines = sys.maxsize if can_trace else 0
         self._awaits_trace = can_trace
         self._swept: dict[int, int] = {}  # For each line: the verdict at which it was last tried.
+        self._crowds: dict[int, int] = {}
         self._verdicts = 0
         self.finished = False
 
@@ -276,6 +277,7 @@ class Search:
             rejected,
             self._dynamic,
             self._swept,
+            self._crowds,
             self._stage is Stage.SWEEP,
         )
         if self._stage > Stage.PRODUCTS:

@@ -21,6 +21,7 @@ class Survey:
     # The functions and files that ran although no name led to them.
     dynamic: set[int]
     swept: dict[int, int]  # For each line that the last sweep has tried: when, in verdicts.
+    crowds: dict[int, int]  # For each list: the most members that it was seen with.
     is_last: bool  # Nothing likelier is left, so even the longest shots are wanted.
     is_fresh_trace: bool = False
     outlines: dict[str, Outline] = field(default_factory=dict)
@@ -29,3 +30,6 @@ class Survey:
 
     def may_cut(self, path: str) -> bool:
         return self.tree.snapshot.entries[path].role is Role.CUT
+
+    def may_drop(self, path: str) -> bool:
+        return self.may_cut(path) and not self.settings.keep_files

@@ -18,7 +18,10 @@ _BINDS = re.compile(r"\bfor(?:each)?\b(.*?)(?:\b(?:in|of)\b|=)|\bas\s+(\w+)")
 
 
 def unwrap_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
-    if not unit.arms or unit.keys or unit.part is Part.CLAUSE or idle_try_edit(unit, assessed):
+    if not unit.arms or unit.keys or unit.part is Part.CLAUSE:
+        return
+    if idle := idle_try_edit(unit, assessed):
+        yield idle
         return
     arms, gain = _live_arms(unit, assessed), assessed.gain
     for arm in arms:

@@ -55,6 +55,7 @@ class Body:
     strict_commas: bool = False
     is_code: bool = False
     header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
+    crowd: int = 1  # The most members that it was seen with.
     members: list[Member] = field(default_factory=list)
     units: list["Unit"] = field(default_factory=list)
 
@@ -83,7 +84,7 @@ class Unit:
 
     @property
     def siblings(self) -> int:
-        return len(self.body.members) if self.body else 1
+        return self.body.crowd if self.body else 1
 
     @property
     def text(self) -> str:

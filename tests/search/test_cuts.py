@@ -1,0 +1,127 @@
+"""What the cuts leave, in each kind of text."""
+
+import json
+
+import pytest
+
+from carve.search.settings import Level
+
+
+def only(files):
+    return next(iter(files.values()), b"")
+
+
+def python_raises(files):
+    try:
+        exec(only(files), {})
+    except Exception as error:
+        return repr(error) == "KeyError('k')"
+    return False
+
+
+def balanced_with(*words):
+    def oracle(files):
+        text, depth = only(files).decode(), 0
+        for character in text:
+            depth += (character == "{") - (character == "}")
+            if depth < 0:
+                return False
+        return depth == 0 and all(word in text for word in words)
+
+    return oracle
+
+
+def test_nested_blocks_are_unwrapped_and_dedented(reduce_files):
+    source = """\
+for i in range(1):
+    try:
+        if i:
+            print(1)
+        elif i == 0:
+            with open("/dev/null"):
+                {}["k"]
+    finally:
+        print(2)
+"""
+    assert only(reduce_files({"a.py": source}, python_raises)[0]) == b'{}["k"]\n'
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_an_emptied_body_is_mended(reduce_files, newline, mark):
+    source = 'def f():\n    a = "é"\n    b = 2\n\n{}["k" if f else 0]\n'.replace("\n", newline)
+    result = only(reduce_files({"a.py": mark + source}, python_raises)[0]).decode()
+    assert result == mark + 'def f():\n    pass\n{}["k" if f else 0]\n'.replace("\n", newline)
+
+
+def test_unused_imported_names_go(reduce_files):
+    source = 'from os.path import join, basename as name, dirname\n{}[name("a/k")]\n'
+    result = only(reduce_files({"a.py": source}, python_raises)[0])
+    assert result == b'from os.path import basename as name\n{}[name("a/k")]\n'
+
+
+def test_json_keeps_its_spelling_and_stays_valid(reduce_files):
+    source = '{"a": [1.50, 2e3, "\\u00e9"], "b": {"c": null, "d": 1.50},\n "e": -0}'
+
+    def oracle(files):
+        json.loads(only(files))
+        return b"2e3" in only(files) and b'"c"' in only(files)
+
+    result, _ = reduce_files({"a.json": source}, oracle, structure_only=True, keep_files=True)
+    assert b"".join(only(result).split()) == b'{"a":[2e3],"b":{"c":null}}'
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.js", "a.java", "a.go", "a.rs", "a.cs", "a.unknown"])
+def test_braces_and_else_arms(reduce_files, name):
+    body = """\
+    if (a) {
+        one();
+    } else {
+        two();
+        {
+            crash();
+        }
+    }
+    three();
+"""
+    header = {"js": "function main()", "go": "func main()", "rs": "fn main()"}
+    header = header.get(name[2:], "void main()")
+    result, _ = reduce_files({name: f"{header} {{\n{body}}}\n"}, balanced_with("main", "crash"))
+    assert only(result).decode().split() == [*header.split(), "{", "crash();", "}"]
+
+
+def test_keyword_blocks_in_an_unknown_language(reduce_files):
+    source = "if a then\n  one\n  if b then\n    crash\n  end\nelse\n  two\nend\nthree\n"
+
+    def oracle(files):
+        words = only(files).split()
+        return b"crash" in words and words.count(b"if") == words.count(b"end")
+
+    assert only(reduce_files({"a.xyz": source}, oracle)[0]).strip() == b"crash"
+
+
+def test_utf16_is_cut_by_line(reduce_files):
+    source = "one\n\u0a0a two\nthree\n".encode("utf-16")
+    result, _ = reduce_files({"a.txt": source}, lambda f: "\u0a0a two" in only(f).decode("utf-16"))
+    assert only(result).decode("utf-16") == "\u0a0a two\n"
+
+
+def test_chars_cuts_arguments_items_and_strings(reduce_files):
+    source = """\
+def render(name, width: int, retries=5, verbose=False) -> str:  # Draw it.
+    box = {"name": name, "w": width + retries}
+    return box["k"]
+render("panel", 80, verbose=True)
+"""
+    result = only(reduce_files({"a.py": source}, python_raises, level=Level.CHARS)[0])
+    print(result.decode())
+    assert len(result) <= 50 and b"#" not in result and b"panel" not in result
+
+
+def test_chars_never_splits_a_character(reduce_files):
+    def oracle(files):
+        return {"é", "界"} <= set(only(files).decode())
+
+    source = "héllo wörld\n世界 again\n"
+    result, _ = reduce_files({"a.txt": source}, oracle, level=Level.CHARS, language="text")
+    assert only(result).decode() == "é界"

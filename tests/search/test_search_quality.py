@@ -1,0 +1,120 @@
+"""These fail when the search needs clearly more runs or rounds than it does."""
+
+import json
+import random
+import statistics
+
+import pytest
+
+from carve.oracle.observation import Trace
+from carve.search.settings import Level
+
+# The baseline and the final check, which the simulation leaves out.
+OTHER_RUNS, OTHER_ROUNDS = 5, 3
+
+
+def numbered(count):
+    return "".join(f"line {number}\n" for number in range(count))
+
+
+def has_lines(wanted):
+    lines = {f"line {number}".encode() for number in wanted}
+    return lambda files: lines <= set(files.get("input.txt", b"").splitlines())
+
+
+def test_three_lines_of_a_thousand(reduce_files):
+    runs = []
+    for seed in range(12):
+        wanted = sorted(random.Random(seed).sample(range(1000), 3))
+        result, score = reduce_files(
+            {"input.txt": numbered(1000)}, has_lines(wanted), keep_files=True, language="text"
+        )
+        assert result["input.txt"].decode() == "".join(f"line {number}\n" for number in wanted)
+        runs.append(score.runs + OTHER_RUNS)
+    print(runs)
+    assert statistics.mean(runs) <= 50 and max(runs) <= 60
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_two_elements_of_five_hundred(reduce_files, indent):
+    runs = []
+    for seed in range(12):
+        wanted = sorted(random.Random(seed).sample(range(500), 2))
+        result, score = reduce_files(
+            {"input.json": json.dumps(list(range(500)), indent=indent)},
+            lambda files, wanted=wanted: set(wanted) <= set(json.loads(files["input.json"])),
+            keep_files=True,
+            structure_only=True,
+        )
+        assert json.loads(result["input.json"]) == wanted
+        runs.append(score.runs + OTHER_RUNS)
+    print(runs)
+    assert max(runs) <= 40
+
+
+def test_alternating_lines_in_a_wide_pool(reduce_files):
+    result, score = reduce_files({"input.txt": numbered(200)}, has_lines(range(0, 200, 2)), slots=64)
+    print(score)
+    assert result["input.txt"].count(b"\n") == 100
+    assert score.rounds + OTHER_ROUNDS <= 15
+
+
+def test_two_files_of_two_thousand(reduce_files):
+    files = {f"d{n % 20}/e{n % 7}/f{n}.dat": f"{n}\n" for n in range(2000)}
+    wanted = {"d3/e4/f123.dat", "d17/e6/f1777.dat"}
+    result, score = reduce_files(files, lambda left: wanted <= left.keys(), level=Level.FILES)
+    print(score)
+    assert result.keys() == wanted
+    assert score.runs <= 60
+
+
+def chain_project(modules=12, functions=15):
+    """Each module's first function calls the next module's. The other functions are unused."""
+    files = {"main.py": "import m0\nm0.f0_0(1)\n"}
+    for m in range(modules):
+        is_last = m == modules - 1
+        text = f'"""Module {m}."""\n' + ("" if is_last else f"import m{m + 1}\n")
+        for f in range(functions):
+            call = "return 1 // 0" if is_last else f"return m{m + 1}.f{m + 1}_0(y)"
+            text += f"\n\ndef f{m}_{f}(x):\n    # Add.\n    y = x + {f}\n    if y < 0:\n"
+            text += f"        y = -y\n    {call if f == 0 else 'return y'}\n"
+        files[f"m{m}.py"] = text
+    return files
+
+
+def run_python(files):
+    """Run main.py in this process, with the other files as its modules."""
+    import builtins
+    import types
+
+    def load(name, *_):
+        if f"{name}.py" not in files:
+            raise ImportError(f"No module named '{name}'")
+        module = types.ModuleType(name)
+        module.__dict__["__builtins__"] = {**vars(builtins), "__import__": load}
+        exec(files[f"{name}.py"], module.__dict__)
+        return module
+
+    try:
+        load("main")
+    except Exception as error:
+        return isinstance(error, ZeroDivisionError), f"{type(error).__name__}: {error}"
+    return False, ""
+
+
+@pytest.mark.parametrize(("slots", "most_runs", "most_rounds"), [(1, 130, 130), (32, 400, 12)])
+def test_a_chain_of_calls(reduce_files, slots, most_runs, most_rounds):
+    result, score = reduce_files(chain_project(), run_python, slots=slots)
+    print(score)
+    assert sum(text.count(b"\n") for text in result.values()) <= 48
+    assert score.runs <= most_runs and score.rounds <= most_rounds
+
+
+def test_hints_that_mislead_are_soon_given_up(reduce_files):
+    files = chain_project()
+    honest, honest_score = reduce_files(files, run_python)
+    lies = Trace(opened=("m3.py",), executed={path: (1,) for path in files if path != "m5.py"})
+    misled, score = reduce_files(files, run_python, trace=lies, failure="f2_7 f9_3")
+    print(score, honest_score)
+    assert misled == honest
+    assert score.runs <= 3 * honest_score.runs
