@@ -19,7 +19,9 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+    # With gRPC's fork support, Ray often fails to start the process that serves a ray:// client.
     command: >-
+      env GRPC_ENABLE_FORK_SUPPORT=0
       ray start --block --head --port=6379 --ray-client-server-port=10001
       --num-cpus=0 --object-store-memory=268435456
 

@@ -28,6 +28,7 @@ setup_commands:
 head_start_ray_commands:
   - ~/carve-ray/bin/ray stop
   - >-
+    GRPC_ENABLE_FORK_SUPPORT=0
     RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled:
     RAY_worker_niceness=0 RAY_worker_oom_score_adjustment=0 RAY_memory_monitor_refresh_ms=0
     ~/carve-ray/bin/ray start --head --port=6379 --ray-client-server-port=10001

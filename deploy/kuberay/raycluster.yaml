@@ -25,6 +25,9 @@ spec:
         containers:
           - name: head
             image: registry.example.com/carve:latest  # deploy/Dockerfile, with your toolchain.
+            env:
+              # Otherwise Ray often fails to start the process that serves a ray:// client.
+              - {name: GRPC_ENABLE_FORK_SUPPORT, value: "0"}
             ports:
               - {name: gcs-server, containerPort: 6379}
               - {name: dashboard, containerPort: 8265}

@@ -16,7 +16,7 @@ from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
 from carve.workers.wire import HostLost
 
 # Through ray://, the cluster first starts a process for this driver.
-_JOIN_SECONDS, _CLIENT_JOIN_SECONDS = 20, 45
+_JOIN_SECONDS, _CLIENT_JOIN_SECONDS = 30, 150
 _START_SECONDS = 120
 _SILENT_SECONDS = 15
 # Ray lists a node that is cut off for about a minute more.

@@ -28,6 +28,8 @@ _IDLE_AGENTS = [
 ]
 _REACH_SECONDS = 4
 _CLIENT_PORT = 10001
+# A head forks a process for each client, which now and then dies in gRPC's fork handlers.
+_FORK_RACE, _CLIENT_TRIES = "Starting Ray client server failed", 3
 
 
 def start_private() -> None:
@@ -64,17 +66,29 @@ def leave_out_services() -> None:
 def join(address: str) -> None:
     is_client = "://" in address
     host = None if address == "auto" else _reach(address)
-    if not is_client and not services.find_node_ids():
+    if not is_client and not services.find_node_ids():  # type: ignore[no-untyped-call]
         raise CarveError(
             f"cannot join {address}: no Ray node runs on this machine. {ADDRESS_FORMS}"
         )
     try:
-        if is_client:  # ray.init cannot be told to try only once.
-            ray.util.connect(host, connection_retries=1, ray_init_kwargs={"log_to_driver": False})
+        if is_client and host:
+            _join_as_client(host)
         else:
             ray.init(address=address, log_to_driver=False)
     except Exception as error:
         raise CarveError(_explain(address, error)) from error
+
+
+def _join_as_client(host: str) -> None:
+    for tries_left in reversed(range(_CLIENT_TRIES)):
+        try:
+            # ray.init would knock for half a minute at a port where something else listens.
+            ray.util.connect(host, connection_retries=1, ray_init_kwargs={"log_to_driver": False})
+            return
+        except ConnectionAbortedError as error:
+            if not tries_left or _FORK_RACE not in str(error):
+                raise
+            ray.util.disconnect()  # type: ignore[no-untyped-call]
 
 
 def _reach(address: str) -> str:
@@ -112,6 +126,11 @@ def _explain(address: str, error: BaseException) -> str:
         return (
             f"the cluster at {address} has Ray {theirs[1]} on Python {theirs[2]}, and carve has "
             f"Ray {ray.__version__} on Python {sys.version.split()[0]}. They must be the same"
+        )
+    if _FORK_RACE in text:
+        return (
+            f"the Ray head at {address} could not start a process for this client. See its "
+            "ray_client_server logs, and start it with GRPC_ENABLE_FORK_SUPPORT=0"
         )
     last_line = str(error).strip().rpartition("\n")[2].rstrip(".")
     return f"cannot join a Ray cluster at {address}: {last_line}. {ADDRESS_FORMS}"
