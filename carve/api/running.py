@@ -10,7 +10,7 @@ import inspect
 import queue
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_args
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
 
 from carve.jobs.progress import Listener, Progress
 
@@ -120,9 +120,12 @@ def awaitable(prepare: Callable[P, Call[R]]) -> Callable[P, Coroutine[Any, Any, 
 
 
 def _named_after(prepare: Callable[..., Any], call: Callable[P, R], suffix: str) -> Callable[P, R]:
-    signature = inspect.signature(prepare)
-    (result,) = get_args(signature.return_annotation)
+    """For help(). The hints come without what they tell pydantic."""
+    hints = get_type_hints(prepare)
+    (result,) = get_args(hints["return"])
+    parameters = inspect.signature(prepare).parameters.values()
+    plain = [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]
     call.__name__ = call.__qualname__ = prepare.__name__ + suffix
     call.__module__, call.__doc__ = "carve", prepare.__doc__
-    vars(call)["__signature__"] = signature.replace(return_annotation=result)
+    vars(call)["__signature__"] = inspect.Signature(plain, return_annotation=result)
     return call
