@@ -47,6 +47,7 @@ class Assessment:
         tests = {name for o in outlines for unit in o.units if is_test(unit) for name in unit.names}
         clues = self.clues
         self._failing_tests = tests & clues.failure or tests & (clues.output | clues.command)
+        self._parameters = {name for outline in outlines for name in outline.parameters}
         self._callees: dict[Body, Counter[str | None]] = {}
 
     def edit(self, unit: Unit, action: int, sort: Sort, spans: Spans | None, gain: float) -> Edit:
@@ -58,7 +59,7 @@ class Assessment:
     def deletion(self, unit: Unit, action: Action, sort: Sort) -> Edit:
         spans = None if unit.part is Part.FILE else (unit.span,)
         edit = self.edit(unit, action, sort, spans, self.gain.get(unit, unit.lines + 0.1))
-        edit.names = unit.names
+        edit.names, edit.is_passenger = unit.names, unit.shares_line
         if unit.part in (Part.IMPORT, Part.BRANCH, Part.TYPE):
             edit.names += tuple(name for child in unit.children for name in child.names)
         return edit
@@ -83,7 +84,7 @@ class Assessment:
                 if liveness.is_surely_used(unit):
                     sure.add(unit)
             outside = self.users[unit] if unit in sure else None
-            if outside or unit.id in self.rejected:
+            if (outside and unit.part is not Part.ARGUMENT) or unit.id in self.rejected:
                 holder = unit.parent
                 while holder and not (
                     holder.is_scope or (outside and all(map(holder.holds, outside)))
@@ -141,6 +142,9 @@ class Assessment:
         clues, liveness, path = self.clues, self.liveness, unit.outline.path
         if self.seemed_dead(unit) or self.is_shown(unit) or not self.survey.may_cut(path):
             return True
+        if unit.part is Part.ARGUMENT:
+            # Its parameter may lie outside the tree, or among `**kwargs`.
+            return not self._follows_names or self._parameters.isdisjoint(unit.names)
         if unit.part in _WANTABLE and not clues.wanted.isdisjoint(unit.names):
             return True
         if not unit.keys or clues.ran(path, unit.span[0], unit.span[1]) is False:
@@ -181,6 +185,8 @@ class Assessment:
             survey.dynamic.add(unit.id)
         if self.is_shown(unit):
             return Sort(part, "in the output", 0.97)
+        if part is Part.ARGUMENT:
+            return Sort(part, "named" * bool(unit.keys), 0.4 if unit.keys else 0.7)
         if users:
             return sorts.referenced(unit, users, is_sure, self.liveness)
         if not unit.keys and part is not Part.FILE:
@@ -200,7 +206,7 @@ class Assessment:
         if len(unit.arms) != 1 or self.is_shown(unit):
             return None
         live = [member for member in unit.arms[0].units if member in self.liveness.live]
-        if len(live) < 2:
+        if len(live) < 2 or any(member.id in self.rejected for member in live):
             return None
         if self.liveness.was_called(unit) is None:
             return Sort("body", "", 0.5)

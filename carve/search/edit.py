@@ -24,6 +24,7 @@ class Edit:
     # Dead code that names it, and so must go before it or with it.
     needs: list["Edit"] = field(default_factory=list)
     along: tuple["Edit", ...] = ()  # Further cuts that are part of this one.
+    is_passenger: bool = False  # It saves no line, so it goes only when another edit needs it.
     is_required: bool = False  # The search is not finished until this has been run.
     subject: int = 0  # Edits with the same one are alternatives.
 

@@ -12,6 +12,7 @@ _HOLDERS = (Part.BRANCH, Part.LOOP, Part.CLAUSE)
 # These change what a function is even if they never run, or leave no trace when they do.
 _UNTRACED = re.compile(r"\b(yield|global|nonlocal)\b")
 _SLICE = 4000
+_MAX_USERS = 20  # More than this say nothing new.
 
 
 def is_test(unit: Unit) -> bool:
@@ -35,6 +36,7 @@ class Liveness:
         self.definers: dict[Key, list[Unit]] = defaultdict(list)
         self._stars: dict[object, list[str]] = defaultdict(list)
         self._queue: list[Unit] = []
+        self.keywords = {name for outline in outlines for name in outline.keywords}
 
     def mark_all(self) -> Iterator[None]:
         """Yields now and then, so that a large tree can be marked a slice at a time."""
@@ -115,24 +117,39 @@ class Liveness:
                 self._use((module, key[1]), user)
 
     def users_of(self, unit: Unit) -> list[Unit]:
-        return [u for key in unit.keys for u in self.users.get(key, ())[:20] if not unit.holds(u)]
+        return [
+            u
+            for key in unit.keys
+            for u in self.users.get(key, ())[:_MAX_USERS]
+            if not unit.holds(u)
+        ]
 
     def is_surely_used(self, unit: Unit) -> bool:
-        """Whether a use can mean this unit alone. A name after a dot may be anyone's."""
-        return any(
-            len(self.definers[key]) == 1
-            and (
-                key[0] != MEMBER
-                or unit.part in (Part.FUNCTION, Part.TYPE)
-                or not unit.parent
-                or not unit.parent.is_scope
-            )
-            for key in unit.keys
-            if key in self.users
-        )
+        """Whether some use can mean this unit alone."""
+        for key in unit.keys:
+            if key in self.users:
+                definers = self.definers[key]
+                if len(definers) == 1:
+                    return True
+                # Among many of one name, a class most likely reads the attribute that it sets.
+                home = _class_of(unit) if key[0] == MEMBER and len(definers) < _MAX_USERS else None
+                if (
+                    home
+                    and sum(map(home.holds, definers)) == 1
+                    and any(map(home.holds, self.users[key][:_MAX_USERS]))
+                ):
+                    return True
+        return False
 
 
 def _waits_for_contents(unit: Unit) -> bool:
     if unit.part is Part.IMPORT:
         return bool(unit.children) and not unit.keys
     return unit.part in _HOLDERS and bool(unit.children)
+
+
+def _class_of(unit: Unit) -> Unit | None:
+    holder = unit.parent
+    while holder and holder.part is not Part.TYPE:
+        holder = holder.parent
+    return holder

@@ -8,6 +8,7 @@ at least one of its members is needed. That raises their risks, so the next grou
 import functools
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -71,7 +72,7 @@ class Planner:
         # Members that went with some other cut may have been the needed ones.
         for suspicion in set(self._suspicions.values()):
             left = self._edits.keys() & suspicion.weights.keys()
-            if 2 * len(left) < len(suspicion.weights) or len(left) < 2:
+            if len(left) < 0.8 * len(suspicion.weights) or len(left) < 2:
                 self._dismiss(suspicion)
             else:
                 for name in suspicion.weights.keys() - left:
@@ -104,6 +105,8 @@ class Planner:
                 continue
             if suspicion := self._suspicions.get(name):
                 suspected.setdefault(suspicion, []).append(edit)
+            elif edit.is_passenger:
+                continue
             elif edit.needs or risks[name] < _BULK_RISK:
                 # What may yet go with something larger is not worth a risk to the rest.
                 (bulk if edit.reach > 0.5 or risks[name] < 0.02 else early).append(edit)
@@ -128,11 +131,15 @@ class Planner:
         """A suspect's risk is that given that at least one of its group is needed."""
         risks = {name: self.odds.risk(edit.sort) for name, edit in self._edits.items()}
         for suspicion in set(self._suspicions.values()):
-            raised = {
-                n: min(0.95, risks[n] * w) for n, w in suspicion.weights.items() if n in risks
-            }
+            raised = {n: risks[n] * weight for n, weight in suspicion.weights.items() if n in risks}
+            # The odds were wrong about something here, so the safest sorts are doubted a little.
+            shares: dict[Sort, float] = defaultdict(float)
+            for name in raised:
+                shares[self._edits[name].sort] += risks[name]
+            even = {sort: math.sqrt(max(shares.values()) / share) for sort, share in shares.items()}
+            raised = {n: min(0.95, r * even[self._edits[n].sort]) for n, r in raised.items()}
             any_needed = 1 - math.prod(1 - risk for risk in raised.values())
-            risks.update((name, min(0.97, risk / any_needed)) for name, risk in raised.items())
+            risks.update((name, min(0.95, risk / any_needed)) for name, risk in raised.items())
         return risks
 
     def _fill(

@@ -26,6 +26,7 @@ _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
 _RETRACE_AT = 0.8
 _TRIFLE = 0.05
+_PATIENT_SLICES = 8
 _MIN_TRACED_LINES = 60
 
 
@@ -70,7 +71,7 @@ class Search:
         self._homework: Generator[None, None, list[Edit]] | None = None
         self._listed: Survey | None = None
         self._listing: Survey | None = None
-        self._verdicts_since = 0
+        self._verdicts_since = self._slices = 0
         # Rounded, so that the same job takes the same course when run again.
         pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
         self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
@@ -96,6 +97,7 @@ class Search:
     def do_homework(self) -> None:
         """Do a fraction of a second's reading."""
         assert self._homework and self._listing
+        self._slices += 1
         try:
             next(self._homework)
         except StopIteration as done:
@@ -220,6 +222,9 @@ class Search:
             if not self._queue:
                 self._queue = None
                 continue
+            # Better ideas are a moment away, and worth more than a slot's idle moment.
+            if self._homework and self._slices < _PATIENT_SLICES and self._queue[0].chance < 0.42:
+                return None
             group = self._queue.pop(0)
             edits = group.edits
             candidate = head.candidate(delta_of(edits, head.layout))
@@ -282,7 +287,7 @@ class Search:
         )
         if self._stage > Stage.PRODUCTS:
             survey.is_fresh_trace, self._is_fresh_trace = self._is_fresh_trace, False
-        self._is_outdated, self._verdicts_since = False, 0
+        self._is_outdated, self._verdicts_since, self._slices = False, 0, 0
         self._listing, self._homework = survey, self._lister.list_edits(survey, self._stage)
         if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:
             while self._homework:

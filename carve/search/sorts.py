@@ -18,9 +18,12 @@ _UNREFERENCED_RISK = {
     Part.TYPE: 0.01,
     Part.VALUE: 0.01,
     Part.IMPORT: 0.01,
+    Part.ARGUMENT: 0.01,
+    Part.PARAMETER: 0.05,
+    Part.EFFECT: 0.06,
 }
 _PLAIN_RISK = {
-    Part.RETURN: 0.65,
+    Part.RETURN: 0.75,
     Part.LINE: 0.4,
     Part.BLOCK: 0.4,
     Part.ITEM: 0.35,
@@ -28,6 +31,8 @@ _PLAIN_RISK = {
 }
 _CROWDED = (Part.ITEM, Part.LINE, Part.BLOCK)
 _CALLEE = re.compile(r"\s*([\w.]+) ?\(")
+# Other decorators may register the function somewhere.
+_INERT = re.compile(r"property|staticmethod|classmethod|overload|contextmanager|\.setter|cache")
 _REPEATED_CALLS = 4
 
 
@@ -41,6 +46,11 @@ def unreferenced(unit: Unit, liveness: Liveness) -> Sort:
     if unit.is_scope and (called := liveness.was_called(unit)) is not None:
         if called:
             return Sort("function", "no longer called", 0.02)
+        if any(
+            child.part is Part.DECORATOR and not _INERT.search(child.text)
+            for child in unit.children
+        ):
+            return Sort("function", "decorated", 0.01)
         # The language may ask whether these exist.
         is_special = unit.names[0].startswith("__")
         return (
@@ -53,7 +63,8 @@ def unreferenced(unit: Unit, liveness: Liveness) -> Sort:
     if part is Part.VALUE and parent and parent.part is Part.TYPE:
         return Sort("attribute", UNREFERENCED, 0.03)
     if part is Part.PARAMETER and "=" not in unit.text:
-        return Sort(part, "positional", 0.9)
+        is_named = unit.names[0] in liveness.keywords and "*" not in unit.text
+        return Sort(part, "required", 0.14) if is_named else Sort(part, "positional", 0.9)
     return Sort(part, UNREFERENCED, _UNREFERENCED_RISK.get(part, 0.1))
 
 
@@ -77,8 +88,13 @@ def referenced(unit: Unit, users: list[Unit], is_sure: bool, liveness: Liveness)
     if called is False:
         is_named = any(key[0] not in WEAK_SCOPES and key in liveness.users for key in unit.keys)
         return Sort(part, "never called", 0.9 if is_named and is_sure else 0.04)
+    if part is Part.PARAMETER:
+        return Sort(part, "used", 0.97)
     if is_sure or called:
-        return Sort(part, "used", 0.93 if is_sure else 0.8)
+        return Sort(part, "used", 0.93 if is_sure else 0.87)
+    # A variable that is set again elsewhere may do without this value.
+    if any(isinstance(key[0], Unit) and liveness.definers[key][0] is not unit for key in unit.keys):
+        return Sort("assignment", "again", 0.5)
     return Sort(part, "perhaps used", 0.6)
 
 

@@ -7,7 +7,7 @@ from carve.search import sorts
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.passes.unwrap import idle_try_edit
-from carve.search.reading.names import WEAK_SCOPES
+from carve.search.reading.names import KEYWORD, MEMBER, QUOTED
 from carve.search.reading.outline import Key, Part, Unit
 
 _MAX_NAMESAKES = 3
@@ -46,7 +46,7 @@ def _link(assessed: Assessment, edits: dict[Unit, Edit]) -> None:
             for key in inner.keys:
                 defined[key].append(unit)
     for key, namesakes in defined.items():
-        if key[0] in WEAK_SCOPES and len(namesakes) > _MAX_NAMESAKES:
+        if key[0] in (MEMBER, QUOTED) and len(namesakes) > _MAX_NAMESAKES:
             defined[key] = [unit for unit in namesakes if liveness.was_called(unit) is not False]
     for unit, edit in edits.items():
         if unit not in liveness.unexecuted or unit.part is Part.CLAUSE:
@@ -54,6 +54,11 @@ def _link(assessed: Assessment, edits: dict[Unit, Edit]) -> None:
                 other for key in _active_uses(unit, assessed) for other in defined.get(key, ())
             }
             for other in named - {unit}:
+                # An argument goes before its parameter, and with it if that has no default.
+                if other.part is Part.ARGUMENT and unit.part is Part.PARAMETER:
+                    edit.needs.append(edits[other])
+                    if "=" in unit.text:
+                        continue
                 edits[other].needs.append(edit)
 
 
@@ -63,4 +68,5 @@ def _active_uses(unit: Unit, assessed: Assessment) -> set[Key]:
     for child in unit.children:
         if not (is_inert and child.body and child.body.is_code):
             uses |= _active_uses(child, assessed)
-    return uses
+    # A function that goes whole needs no argument to go with it.
+    return uses if unit.part is Part.PARAMETER else {key for key in uses if key[0] != KEYWORD}

@@ -10,6 +10,7 @@ from carve.search.reading.outline import Part, Unit
 from carve.search.settings import Level
 
 _MAX_USERS = 8
+_WORTH_A_CUT_INSIDE = 1.5  # A line is changed only to free others.
 # In a large tree, small and doubtful cuts are not even listed until it has shrunk.
 _MAX_LISTED = 2500
 
@@ -23,10 +24,14 @@ def live_edits(assessed: Assessment) -> Iterator[Edit]:
         for unit in outline.units:
             if unit not in live or (skips_lines and unit.lines < 2) or unit.is_filler:
                 continue
+            if unit.shares_line and assessed.gain[unit] < _WORTH_A_CUT_INSIDE:
+                continue
             sort, is_large = assessed.sorts[unit], assessed.gain[unit] >= least
             if is_large or sort.risk < 0.3:
                 action = Action.DELETE_DEAD if assessed.seemed_dead(unit) else Action.DELETE
-                yield assessed.deletion(unit, action, sort)
+                edit = assessed.deletion(unit, action, sort)
+                edit.is_passenger = False
+                yield edit
             if is_large:
                 yield from _with_users(unit, assessed)
                 # Keeping part of a unit waits until its deletion has had its chance.
@@ -45,7 +50,7 @@ def _hollow(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
 
 def _with_users(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     """A definition with all that names it, where none of them could go alone."""
-    if not assessed.users.get(unit) or unit.part is Part.IMPORT:
+    if not assessed.users.get(unit) or unit.part in (Part.IMPORT, Part.ARGUMENT):
         return
     closed = [unit]
     for member in closed:
@@ -57,11 +62,8 @@ def _with_users(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     may_cut = assessed.survey.may_cut
     if len(closed) < 3 or any(assessed.is_shown(u) or not may_cut(u.outline.path) for u in closed):
         return
-    if any(assessed.stays[user] == 1 for user in closed[1:]):
-        sort = Sort(unit.part, "with users that stayed", 0.95)
-    else:
-        # Cutting only the last users would free the rest, so it is no likelier than they are.
-        sort = Sort(unit.part, "with its users", 0.75)
+    has_stayed = any(assessed.stays[user] == 1 for user in closed[1:])
+    sort = Sort("with users", "that stayed", 0.95) if has_stayed else Sort("with users", "", 0.82)
     edit = assessed.deletion(unit, Action.WITH_USERS, sort)
     edit.gain = sum(member.lines for member in closed)
     edit.along = tuple(assessed.deletion(user, Action.DELETE, sort) for user in closed[1:])

@@ -1,6 +1,7 @@
 """Outlining a file along its syntax."""
 
 import functools
+import re
 from collections.abc import Sequence
 
 from ast_grep_py import SgNode, SgRoot
@@ -11,6 +12,7 @@ from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_
 _MAX_DEPTH = 80
 # In a file this large, parts below a fraction of it are not looked into until it has shrunk.
 _LARGE_FILE, _FRACTION = 1 << 20, 200
+_NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
 _HEADER_FIELDS = ("condition", "name", "value")
 
 
@@ -78,7 +80,7 @@ class _Reader:
             cut = self.view.cut
             room = cut(*lines) if lines and body.filler else None
             body.members.append(Member(cut(start, end, body.filler), comma and cut(*comma), room))
-            if self.is_json and not lines:
+            if not lines and (self.is_json or node.kind() in lang.NAMED_MEMBERS):
                 lines = (start, comma[1] if comma else end)
             if step > 1 and lines:
                 self.outline.add(part or Part.BLOCK, parent, *lines, start, body)
@@ -123,6 +125,8 @@ class _Reader:
             return
         kind = node.kind()
         is_flat = not self.is_json and self.masked.find("\n", start, end) < 0
+        if is_flat and self.language == "python" and _NAMED_MEMBER.search(self.masked, start, end):
+            is_flat = "string" in kind
         # Where blocks have no brackets, one of a single line may still have that line to itself.
         if is_flat and not (kind in lang.BARE_LISTS and self.outline.whole_lines(start, end)):
             return
@@ -132,7 +136,11 @@ class _Reader:
                 members = members[0].named_children()
             self._add_arm(members, unit, depth)
         elif part := lang.ITEM_LISTS.get(kind):
-            body = Body(strict_commas=self.language not in lang.LOOSE_COMMAS)
+            is_one_line = self.masked.find("\n", start, end) < 0
+            body = Body(
+                strict_commas=self.language not in lang.LOOSE_COMMAS
+                or (is_one_line and part is not Part.ITEM)
+            )
             self.add_members(node.named_children(), unit, body, part, depth)
         elif kind in self.open_lists:
             header = [extent(it) for name in _HEADER_FIELDS for it in node.field_children(name)]

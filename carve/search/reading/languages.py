@@ -93,6 +93,8 @@ FUNCTION_VALUES = _words(
     """arrow_function function_expression generator_function func_literal lambda_expression
     closure_expression lambda_literal do_block anonymous_function"""
 )
+# These are units even where they share a line, since they tie a caller to a parameter by name.
+NAMED_MEMBERS = _words("keyword_argument default_parameter typed_default_parameter")
 WRAPPERS = {"decorated_definition": "definition", "export_statement": "declaration"}
 
 PARTS = {

@@ -21,7 +21,8 @@ WORD = re.compile(r"[A-Za-z_]\w*")
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 _BARE = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*|(?<=\.\.\.)[A-Za-z_]\w*")
 _DOTTED = re.compile(r"(\w*)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
-_KEYWORD = re.compile(r"(?<=[(,\s])([A-Za-z_]\w*)=(?!=)")
+_KEYWORD = re.compile(r"\s*([A-Za-z_]\w*)=(?!=)")
+_SIGNATURE_NAME = re.compile(r"[(,]\s*(\w+)")
 _ASSIGNMENT = re.compile(
     r"""\s*(?P<declares>(?:(?:export|pub|static|const|let|var|val|my|our|local|mut|readonly)\s+)*)
     (?P<targets>[$@%]?[A-Za-z_][\w$]*(?:(?:\.|->)\w+)*(?:\s*,\s*[A-Za-z_][\w.]*)*|[{(\[][\w\s,:$@%]*[})\]])
@@ -73,6 +74,9 @@ class _Namer:
                 self._define(unit, _own_text(unit))
         for unit, names in self.assigned.items():
             unit.keys += tuple(self._resolve(unit, name) for name in names)
+        self.outline.parameters = {
+            unit.names[0] for unit in self.texts if unit.part is Part.PARAMETER and unit.names
+        }
         for unit, text in self.texts.items():
             unit.uses += tuple(self._uses(unit, text))
         if self.language == "python":
@@ -100,10 +104,18 @@ class _Namer:
             if part is Part.VALUE and _CALL.search(text.partition("=")[2]):
                 unit.part = Part.EFFECT
         elif part is Part.PARAMETER and self.is_file_scoped and (found := _PARAMETER.match(text)):
-            if found[1] not in ("self", "cls") and unit.parent:
-                self.locals.setdefault(unit.parent, set()).add(found[1])
-                unit.names, unit.keys = (found[1],), ((unit.parent, found[1]), (KEYWORD, found[1]))
-            text = text[found.end() :]
+            name, text = found[1], text[found.end() :]
+            if name not in ("self", "cls") and unit.parent:
+                self.locals.setdefault(unit.parent, set()).add(name)
+                unit.names, unit.keys, unit.uses = (
+                    (name,),
+                    ((unit.parent, name),),
+                    ((KEYWORD, name),),
+                )
+        elif part is Part.ARGUMENT and (found := _KEYWORD.match(text)):
+            # It is needed only while the parameter that it fills is.
+            self.outline.keywords.add(found[1])
+            unit.names, unit.keys, text = (found[1],), ((KEYWORD, found[1]),), text[found.end() :]
         elif part is Part.ITEM:
             text = self._define_item(unit, text)
         elif part in (Part.STATEMENT, Part.LINE, Part.BLOCK) and (found := _ASSIGNMENT.match(text)):
@@ -222,9 +234,8 @@ class _Namer:
         uses: set[Key] = {(scope, word) for word in quoted for scope in (QUOTED, MEMBER)}
         if self.language == "json":
             return uses
-        if self.language == "python" and "=" in text and unit.part is not Part.FUNCTION:
-            uses.update((KEYWORD, name) for name in _KEYWORD.findall(" " + text))
-            text = _KEYWORD.sub("", " " + text)
+        if unit.part is Part.FUNCTION:
+            uses.update((KEYWORD, name) for name in _SIGNATURE_NAME.findall(text))
         if self.has_lazy_annotations and unit.part in _ANNOTATED:
             text = (
                 _ANNOTATION.sub("", text)

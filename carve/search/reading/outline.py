@@ -91,6 +91,10 @@ class Unit:
         return self.outline.masked[self.start : self.end]
 
     @property
+    def shares_line(self) -> bool:
+        return not self.lines and self.part in (Part.ARGUMENT, Part.PARAMETER)
+
+    @property
     def is_filler(self) -> bool:
         """Whether it is a lone `pass`, which would only be put back."""
         body = self.body
@@ -112,6 +116,8 @@ class Outline:
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
+        self.keywords: set[str] = set()  # The names of arguments.
+        self.parameters: set[str] = set()  # Those that are units.
         size, lines = len(view.data), len(view.lines) - 1
         self.root = Unit(Part.FILE, self, None, 0, size, (0, 1 << 62, b""), -1, lines)
         self.units = [self.root]
