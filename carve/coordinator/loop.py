@@ -1,6 +1,7 @@
 """The loop that keeps every slot busy with the search's best ideas."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from carve.search.search import Proposal, Search
 # After so many verdicts the best tree is run again, beside the probes. The gaps grow, since
 # most trouble shows early.
 _FIRST_CHECK, _CHECK_GROWTH, _LONGEST_GAP, _LONGEST_WARM_GAP = 12, 4, 500, 50
+_YOUNG_OBJECTS = 50_000
 _PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
 
 
@@ -46,14 +48,19 @@ class Loop:
     async def run(self) -> None:
         """Return when the search is finished. Raises `OutOfRuns` or `Doubt`."""
         watcher = asyncio.create_task(self._watch_pool())
+        # The search makes objects by the hundred thousand, and the collector would mostly find
+        # them in use. At its usual pace it takes as long as the search itself.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(max(thresholds[0], _YOUNG_OBJECTS))
         try:
             while True:
                 started = time.monotonic()
                 self._wake.clear()
                 self._collect()
                 self._fill()
-                self._on_change()
                 self._note_pause(started)
+                await asyncio.sleep(0)  # The new probes take their slots.
+                self._on_change()
                 if self._search.finished:
                     return
                 if not self._flying and self._judge.runs_left <= 0:
@@ -69,6 +76,7 @@ class Loop:
                 elif not self._landed:
                     await self._wake.wait()
         finally:
+            gc.set_threshold(*thresholds)
             await end([watcher, *self._flying])
 
     def _note_pause(self, started: float) -> None:

@@ -34,7 +34,7 @@ class Action(enum.IntEnum):
 class Assessment:
     def __init__(self, survey: Survey) -> None:
         self.survey, self.clues, self.odds = survey, survey.clues, survey.odds
-        self.rejected = survey.rejected
+        self.rejected = survey.memory.rejected
         outlines = list(survey.outlines.values())
         self.liveness = Liveness(outlines, self.clues, self._is_root)
         self.sorts: dict[Unit, Sort] = {}
@@ -110,7 +110,7 @@ class Assessment:
 
     def _recall_crowds(self) -> None:
         """What is left of a long list keeps the odds that were learned on the whole of it."""
-        crowds = self.survey.crowds
+        crowds = self.survey.memory.crowds
         for outline in self.liveness.outlines:
             for unit in outline.units:
                 if unit.body and unit.parent and unit is unit.body.units[0]:
@@ -174,7 +174,7 @@ class Assessment:
         return self.odds.risk(sorts.unreferenced(unit, self.liveness)) > sorts.DEAD_RISK
 
     def _is_dynamic(self, unit: Unit) -> bool:
-        return self.survey.is_fresh_trace or unit.id in self.survey.dynamic
+        return self.survey.is_fresh_trace or unit.id in self.survey.memory.dynamic
 
     def _sort_of(self, unit: Unit, is_sure: bool, is_feeding: bool) -> Sort:
         part, survey = unit.part, self.survey
@@ -182,7 +182,7 @@ class Assessment:
         is_seen = users and (part is not Part.FILE or any(u.part is Part.IMPORT for u in users))
         # It has just run, so only losing a use that was seen here can make it dead.
         if survey.is_fresh_trace and not is_seen:
-            survey.dynamic.add(unit.id)
+            survey.memory.dynamic.add(unit.id)
         if self.is_shown(unit):
             return Sort(part, "in the output", 0.97)
         if part is Part.ARGUMENT:

@@ -68,7 +68,7 @@ class Lister:
         texts = [
             p for p in tree.layout if entries[p].role in (Role.CUT, Role.KEEP) and tree.lines(p)
         ]
-        stayed = {p for p in texts if drop_id(p) in survey.rejected}
+        stayed = {p for p in texts if drop_id(p) in survey.memory.rejected}
         if survey.settings.keep_files:
             stayed = set(filter(survey.may_cut, texts))
         paths = [p for p in texts if p in stayed or opened is None or p in opened]

@@ -15,7 +15,7 @@ from carve.search.passes.lines import SWEEP
 from carve.search.planner import Group, Planner, Suspicion
 from carve.search.settings import Level, Settings
 from carve.search.sorts import UNREFERENCED
-from carve.search.survey import Survey
+from carve.search.survey import Memory, Survey
 from carve.tree.tree import Candidate, Tree
 
 # Listing takes about a second for this many lines, and gets this part of the command's time. So a
@@ -76,12 +76,10 @@ class Search:
         pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
         self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
         self._is_outdated = True
-        self._dynamic: set[int] = set()
+        self._memory = Memory(self._planner.rejected)
         self._is_fresh_trace = False
         self._traced_lines = sys.maxsize if can_trace else 0
         self._awaits_trace = can_trace
-        self._swept: dict[int, int] = {}  # For each line: the verdict at which it was last tried.
-        self._crowds: dict[int, int] = {}
         self._verdicts = 0
         self.finished = False
 
@@ -185,7 +183,7 @@ class Search:
         suspicion = self._planner.failed(edits, base.size.bytes, blame)
         self._unsure.append((mask, suspicion))
         if edits[0].sort.what == SWEEP:
-            self._swept[edits[0].subject] = self._verdicts
+            self._memory.swept[edits[0].subject] = self._verdicts
         if len(edits) == 1 and edits[0].sort.why == UNREFERENCED:
             self._clues.wanted.update(edits[0].names[:1])
 
@@ -271,22 +269,11 @@ class Search:
             is_due |= self._stage is Stage.SWEEP
         if not is_due:
             return
+        is_last = self._stage is Stage.SWEEP
+        survey = Survey(head, self._settings, self._clues, self._odds, self._memory, is_last)
         if self._is_fresh_trace and self._stage > Stage.PRODUCTS:
-            self._dynamic.clear()
-        rejected = self._planner.rejected
-        survey = Survey(
-            head,
-            self._settings,
-            self._clues,
-            self._odds,
-            rejected,
-            self._dynamic,
-            self._swept,
-            self._crowds,
-            self._stage is Stage.SWEEP,
-        )
-        if self._stage > Stage.PRODUCTS:
-            survey.is_fresh_trace, self._is_fresh_trace = self._is_fresh_trace, False
+            self._memory.dynamic.clear()
+            survey.is_fresh_trace, self._is_fresh_trace = True, False
         self._is_outdated, self._verdicts_since, self._slices = False, 0, 0
         self._listing, self._homework = survey, self._lister.list_edits(survey, self._stage)
         if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:

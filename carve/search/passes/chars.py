@@ -94,7 +94,7 @@ class _Lister:
             start, end = pieces[at][0], pieces[at : at + step][-1][1]
             edit = self._edit(sort, [(start, end)])
             yield edit
-            if split and edit.id in self.survey.rejected:
+            if split and edit.id in self.survey.memory.rejected:
                 if step > 1:
                     yield from self._pieces(what, pieces[at : at + step], split)
                 elif (

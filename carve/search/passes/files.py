@@ -58,7 +58,11 @@ def file_edits(survey: Survey) -> Iterator[Edit]:
         lines[parent] += lines[path]
         if path in opened:
             opened.add(parent)
-        if path in needed or drop_id(path) in survey.rejected or clues.shows(path, 0, 1 << 62):
+        if (
+            path in needed
+            or drop_id(path) in survey.memory.rejected
+            or clues.shows(path, 0, 1 << 62)
+        ):
             needed.add(parent)
 
     pending = [("", 1.0)]
@@ -81,7 +85,7 @@ def file_edits(survey: Survey) -> Iterator[Edit]:
             else:
                 sort = Sort(what, "", crowd_risk(0.3, len(inside)))
             stays = 1.0
-            if entry.role is Role.CUT and drop_id(path) not in survey.rejected:
+            if entry.role is Role.CUT and drop_id(path) not in survey.memory.rejected:
                 stays = survey.odds.risk(sort)
             if is_directory and entry.role in (Role.CUT, Role.KEEP) and reach * stays >= _MIN_REACH:
                 pending.append((path, reach * stays))

@@ -30,7 +30,7 @@ def sweep_edits(survey: Survey, others: list[Edit]) -> Iterator[Edit]:
         subject = hash((path_seed(path), spans[0][1] if spans else -1))
         # A success voids every run of the sweep before it. So the likeliest lines go first, and
         # of those that were tried on an earlier tree, the ones tried longest ago.
-        order = survey.swept.get(subject)
+        order = survey.memory.swept.get(subject)
         if order is not None and sort is not _HOPELESS:
             sort = Sort(SWEEP, "again", 0.99)
         gain = 1 if order is None else 0.9 + 1 / (10 + order)
