@@ -41,6 +41,14 @@ def test_json_keeps_its_spelling(shrink, save):
     assert (result.units_before, result.units_after) == (12, 6)
 
 
+@pytest.mark.xfail(strict=True, reason="the JSON grammar does not know these numbers")
+@pytest.mark.parametrize("number", ["1e+16", "NaN", "-Infinity"])
+def test_json_numbers_as_python_writes_them(shrink, number):
+    text = f'{{"a": {number}, "b": [1, {number}, "BUG", 2], "c": {number}}}'
+    result = shrink({"in.json": text}, "in.json", f"grep -q -e '{number}, .BUG' {{input}}")
+    assert result.minimized_path.read_text() == f'{{"b": [{number}, "BUG"]}}'
+
+
 @as_saved
 def test_json_lines(shrink, save):
     text = b'{"a": 1}\n{"a": 2, "b": ["BUG", 3]}\n\n{"a": 3}\n'
@@ -51,7 +59,7 @@ def test_json_lines(shrink, save):
 def random_json(rng, leaves, depth=0):
     if depth > 3 or (depth and rng.random() < 0.3):
         leaves.append(f"<{len(leaves)}>")
-        return leaves[-1] + rng.choice(["", ",", '"]', "é\\"])
+        return leaves[-1] + rng.choice(["", ",", '"]', "é\\", "\n// /*"])
     values = [random_json(rng, leaves, depth + 1) for _ in range(rng.randint(not depth * 2, 4))]
     return values if rng.random() < 0.5 else {f"k{at}": it for at, it in enumerate(values)}
 
