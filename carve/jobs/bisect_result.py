@@ -96,7 +96,8 @@ def explain(conclusion: Conclusion, ledger: Ledger, history: History) -> tuple[S
     if finding is Finding.GOOD_FAILS:
         return Status.NO_CULPRIT, (
             f"the good commit shows the failure too, in {_share(good)}, and the bad one in "
-            f"{_share(bad)}. Go further back with --good, or look for a cause outside the commits"
+            f"{_share(bad)}. Go further back with --good. If this is not the failure that you "
+            "meant, the command may need a build (--setup) or files that git lacks (--carry)"
         )
     if finding is Finding.BAD_PASSES:
         return Status.NO_FAILURE, (

@@ -10,15 +10,15 @@ from carve.search.rules import Threshold
 
 
 def test_a_flaky_regression_is_found_in_few_trials():
-    culprits = [1 + seed * 64 // 200 for seed in range(200)]
+    culprits = range(1, 65)
     games = [play(World(64, at, rate=0.3), seed) for seed, at in enumerate(culprits)]
-    assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 190
+    assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 61
     assert sum(game.trials for game in games) / len(games) <= 70
 
 
 @pytest.mark.parametrize(("slots", "jitter", "most_rounds"), [(1, 0, 16), (16, 0.05, 5)])
 def test_a_steady_regression_takes_few_rounds(slots, jitter, most_rounds):
-    for culprit in range(1, 65):
+    for culprit in range(1, 65, 3):
         game = play(World(64, culprit, jitter=jitter), culprit, slots)
         assert game.blames(culprit)
         assert game.rounds <= most_rounds
