@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from carve.coordinator.baseline import Flaky, Repeats
+from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan, Status
+from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
@@ -37,6 +38,7 @@ from carve.workers.pool import Placement
 from carve.workers.task import Task
 
 MAX_INPUT_BYTES = 16 << 20
+_FEWEST_RUNS = 4  # The baseline is one evaluation of up to three runs. Then comes the final check.
 _SET_BY_CARVE = ("PWD", "TMPDIR", "CARVE_SLOT", "CARVE_INPUT", "FAILTRACE_INPUT")
 _ONE_RUN_EACH = (
     "Each candidate was run once. If the failure shows only in some runs, good cuts were "
@@ -158,13 +160,13 @@ class _Minimization:
                 reduction.status = Status.INTERRUPTED
             except OutOfBytes:
                 reduction.status, fault = Status.LIMIT_REACHED, "--max-candidate-bytes is used up"
-            except Flaky:
+            except Untrustworthy:
                 session.resumable = False
                 record.discard_run()
                 raise
             except CarveError as error:
                 reduction.status, fault = Status.INTERRUPTED, str(error)
-            if not reduction.verified and (fault or reduction.status is Status.INTERRUPTED):
+            if not reduction.verified:
                 record.discard_run()
                 record.write_input(self._best_part(session))
             result = self._result(session, record, fault)
@@ -275,7 +277,7 @@ def _plan(request: MinimizeRequest, plan: Plan) -> Plan:
     if request.allow_flaky and rule.repeat > 1:
         raise CarveError("--allow-flaky chooses the number of runs itself: drop it, or --repeat")
     # This also counts the runs that check the baseline and the best input along the way.
-    max_runs = request.max_evaluations and request.max_evaluations * rule.repeat
+    max_runs = request.max_evaluations and max(request.max_evaluations, _FEWEST_RUNS) * rule.repeat
     return replace(
         plan,
         repeats=Repeats(request.allow_flaky, fixed=rule if rule.repeat > 1 else None),

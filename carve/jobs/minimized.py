@@ -20,7 +20,7 @@ class MinimizeResult:
     final_verified: bool
     format: Format
     minimized_path: Path
-    final_run: Path | None  # The final check, as a stored run. None if there was none.
+    final_run: Path | None  # The final check, as a stored run. None unless it passed.
     path: Path  # The folder that holds all this.
     input_path: Path
     cwd: Path

@@ -89,6 +89,12 @@ def test_a_limit_gives_a_verified_input_and_resume_goes_on(shrink):
     assert (second.minimized_path.read_text(), second.exit_status) == (LEFT, 0)
 
 
+def test_the_smallest_budget_covers_the_baseline_and_the_final_check(shrink):
+    result = shrink({"in.txt": LINES}, "in.txt", NEEDS_TWO, max_evaluations=2)
+    assert (result.status, result.final_verified, result.evaluations) == ("limit_reached", True, 2)
+    assert result.minimized_path.read_text() == LINES
+
+
 def test_running_out_of_bytes_keeps_the_best_input_unverified(shrink):
     result = shrink({"in.txt": LINES}, "in.txt", NEEDS_TWO, max_candidate_bytes=3 * len(LINES))
     assert (result.status, result.final_verified, result.final_run) == (
