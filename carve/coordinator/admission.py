@@ -52,7 +52,7 @@ def admit_others(pool: Pool, task: Task, whole: Candidate, tries: int) -> None:
 
     async def gate(node: Node) -> None:
         # While runs disturb each other, one more would spoil the others' verdicts.
-        while pool.limit and pool.width >= pool.limit:
+        while (pool.limit and pool.width >= pool.limit) or not pool.can_spare_run():
             await pool.changed()
         misses = doubts = 0
         while misses < tries:
@@ -75,7 +75,7 @@ def admit_others(pool: Pool, task: Task, whole: Candidate, tries: int) -> None:
 
 async def _vote(pool: Pool, task: Task, whole: Candidate) -> list[Observation]:
     votes: list[Observation] = []
-    losses = 0
+    losses = moves = 0
     while len(votes) < _MOST_VOTERS and (node := await _next_voter(pool, votes)):
         seen = await pool.run_on(node, task, whole)
         if seen.ending is Ending.LOST:
@@ -88,11 +88,12 @@ async def _vote(pool: Pool, task: Task, whole: Candidate) -> list[Observation]:
         passes = sum(task.criteria.judge(seen) is Outcome.HEALTHY for seen in leading)
         if _weight(task.criteria, leading) >= _ENOUGH or passes >= _ENOUGH_PASSES:
             break
-        is_last = len(votes) == _MOST_VOTERS or _unheard(pool, votes) or pool.arriving
-        if _cannot_run(seen) and pool.spare and not is_last:
+        has_others = _unheard(pool, votes) or pool.arriving
+        if _cannot_run(seen) and pool.spare and not has_others and moves < _MOST_VOTERS:
             # With a small -j, this is how the slots move to a node that has none.
             pool.set_aside(node, f"the command cannot run ({seen.describe_ending()})")
             votes.pop()
+            moves += 1
     return votes
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from carve.errors import CarveError
+from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
 from carve.workers.background import detached, stop
@@ -43,8 +44,11 @@ class Pool(Roster):
         self.on_run: Callable[[Observation, float], None] = lambda _seen, _started: None
         # Off for jobs that count outcomes, since the quicker of two runs is no fair sample.
         self.races_stragglers = False
+        # Whether the job's budget allows a run that it did not ask for: a race, or an admission.
+        self.can_spare_run: Callable[[], bool] = lambda: True
         self._setup = setup
         self._durations: deque[float] = deque(maxlen=50)
+        self._full_run = 0.0  # A run that reproduces may be far longer than most that do not.
         self._last_attempt = asyncio.Lock()
 
     async def run(self, task: Task, candidate: Candidate | None = None) -> Observation:
@@ -85,7 +89,7 @@ class Pool(Roster):
         started, runners = clock(), [self._start_seated(seat, task, candidate)]
         try:
             while not (await asyncio.wait(runners, timeout=_STRAGGLER_SECONDS / 2))[0]:
-                has_room = len(runners) == 1 and self.busy < self.width
+                has_room = len(runners) == 1 and self.busy < self.width and self.can_spare_run()
                 if has_room and self._straggles(clock() - started):
                     elsewhere = any(node.free for node in self.nodes if node is not seat[0])
                     if elsewhere and (second := self._take_free(candidate.key, avoid=seat[0])):
@@ -109,7 +113,7 @@ class Pool(Roster):
         if len(self._durations) < 2:
             return False
         slow = statistics.quantiles(self._durations, n=10, method="inclusive")[-1]
-        return seconds > slow * _STRAGGLER_FACTOR + _STRAGGLER_SECONDS
+        return seconds > max(slow, self._full_run) * _STRAGGLER_FACTOR + _STRAGGLER_SECONDS
 
     def _start_seated(self, seat: Seat, task: Task, tree: Candidate) -> asyncio.Task[Observation]:
         runner = detached(self._run(*seat, task, tree))
@@ -145,6 +149,8 @@ class Pool(Roster):
         node.finished, node.lost_in_a_row, self.has_run = node.finished + 1, 0, True
         if seen.ending is Ending.EXITED:
             self._durations.append(asyncio.get_running_loop().time() - started)
+            if self.races_stragglers and task.criteria.judge(seen) is Outcome.TARGET:
+                self._full_run = self._durations[-1]
         self.on_run(seen, started)
         return seen
 

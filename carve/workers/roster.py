@@ -28,6 +28,7 @@ class Roster:
         self.standby: list[Node] = []
         self.arriving = 0  # Nodes whose worker is being started.
         self.spare = 0  # Nodes that could have slots, but have none.
+        self.stranded: set[int] = set()  # Slots whose commands may live on behind a partition.
         self.busy = 0
         self.runs = 0  # Every execution that was started, finished or not.
         self.has_run = False
@@ -79,7 +80,7 @@ class Roster:
         if node not in self.nodes and node not in self.standby:
             self.nodes.append(node)
             self._screen(node)
-        taken = {slot for other in self.nodes + self.standby for slot in other.slots}
+        taken = self.stranded.union(*(other.slots for other in self.nodes + self.standby))
         unused = (number for number in itertools.count() if number not in taken)
         for variables, number in zip(slots, unused, strict=False):
             node.slots[number] = variables

@@ -1,7 +1,6 @@
 """The owner of a node's blobs and slots. It knows nothing of Ray."""
 
 import asyncio
-import errno
 import io
 import os
 import pickle
@@ -10,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from carve.errors import CarveError
 from carve.oracle.observation import Ending, Observation
 from carve.tree import disk
 from carve.tree.blobs import Blobs, Place
 from carve.tree.delta import Layout, changed_layout, changes
 from carve.tree.snapshot import Snapshot
+from carve.workers.scratch import disk_full, is_full
 from carve.workers.shared import copy_shared
 from carve.workers.slot import Slot
 from carve.workers.station import Checkout, Station
@@ -53,12 +52,9 @@ class Worker:
         try:
             answer: object = await getattr(self, method)(message)
         except OSError as error:
-            if not _is_full(error):
+            if not is_full(error):
                 raise
-            raise CarveError(
-                f"the disk that holds {self._home} is full. "
-                "Free some space, lower -j, or set TMPDIR to a larger disk"
-            ) from error
+            raise disk_full(f"the disk that holds {self._home}") from error
         return pack(answer)
 
     async def ping(self, _message: bytes) -> None:
@@ -198,11 +194,7 @@ class Worker:
                 disk.remove(copy)
 
 
-def _is_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
 def _unusable(error: OSError) -> Observation:
-    if _is_full(error):
+    if is_full(error):
         raise error
     return Observation(Ending.LOST, problem=f"cannot use the slot: {error}")

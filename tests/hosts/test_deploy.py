@@ -49,7 +49,8 @@ def closed(schema):
 def test_kuberay(kind):
     if not (schemas := os.environ.get("KUBERAY_SCHEMAS")):
         pytest.skip("needs KUBERAY_SCHEMAS")
-    versions = yaml.safe_load(Path(schemas, f"ray.io_{kind}s.yaml").read_text())["spec"]["versions"]
+    crd = Path(schemas, f"ray.io_{kind}s.yaml").read_text()
+    versions = yaml.load(crd, yaml.CSafeLoader)["spec"]["versions"]
     (schema,) = (closed(v["schema"]["openAPIV3Schema"]) for v in versions if v["name"] == "v1")
     manifest, validator = load(f"kuberay/{kind}.yaml"), jsonschema.Draft7Validator(schema)
     validator.validate(manifest)
@@ -148,9 +149,9 @@ def test_a_nightly_job_is_green_then_red_and_resumes(tmp_path, make_tree, servic
 
     assert_passes(step(job.install))
     assert_passes(night("true", "5m")[0])
-    # The first night needs dozens of rounds of half a second, which its budget cannot hold.
-    slow = f"[ -e {tmp_path}/quick ] || sleep 0.5; sh check.sh"
-    first, cut_short = night(slow, "10s")
+    # The first night needs dozens of rounds of a second, which its budget cannot hold.
+    slow = f"[ -e {tmp_path}/quick ] || sleep 1; sh check.sh"
+    first, cut_short = night(slow, "20s")
     assert (first.returncode, cut_short["status"]) == (1, "limit_reached")
     assert list((checkout / job.store).rglob("cache.sqlite"))
     (tmp_path / "quick").touch()

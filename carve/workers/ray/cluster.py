@@ -182,6 +182,7 @@ class Cluster:
                 self._trouble = f"on {site.name}, {node.fault}"
                 await actor.close(_CLOSING_SECONDS)
                 return math.inf
+            pool.stranded.update(node.slots if actor.fell_silent else ())
             why = await watching
             self._trouble = f"lost node {site.name}: {why}"
             pool.say(f"Lost node {site.name}: {why}. Its runs are made again.")

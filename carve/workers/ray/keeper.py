@@ -13,6 +13,7 @@ from carve.workers.process import Runner
 
 # Time for the gateway to close its workers on a cluster, which it cannot simply kill.
 _LEAVING_SECONDS = 5
+_KILLING_SECONDS = 10  # A process that waits for a dead disk cannot be killed.
 
 
 def main() -> None:
@@ -39,7 +40,10 @@ def main() -> None:
 
 def end_session(leader: int) -> None:
     """Kill what a keeper started. Each pass catches what the last one's victims had just forked."""
-    while members := [pid for pid in psutil.pids() if pid != leader and _lives_in(pid, leader)]:
+    deadline = time.monotonic() + _KILLING_SECONDS
+    while time.monotonic() < deadline and (
+        members := [pid for pid in psutil.pids() if pid != leader and _lives_in(pid, leader)]
+    ):
         for pid in members:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

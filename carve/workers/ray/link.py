@@ -24,6 +24,7 @@ PACKAGE_ROOT = Path(__file__).parents[3]
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import carve.workers.ray.keeper as k; k.main()"
 # Ray's sockets lie deep inside its directory, and a socket's path has room for about 100 bytes.
 _LONGEST_PARENT = 20
+_LONGEST_CLOSE_SECONDS = 60
 
 
 class GatewayLost(HostLost):
@@ -33,6 +34,8 @@ class GatewayLost(HostLost):
 class Link:
     def __init__(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         self._sink = sink
+        # Heartbeats queue behind chunks of a snapshot, so only a few of those travel at once.
+        self.bulk = asyncio.Semaphore(3)
         self._numbers = itertools.count()
         self._answers: dict[int, asyncio.Future[Any]] = {}
         self._listening = detached(self._listen(source))
@@ -96,7 +99,10 @@ async def open_link(scratch: Path, is_private: bool) -> AsyncIterator[Link]:
     finally:
         with contextlib.suppress(OSError):
             ours.shutdown(socket.SHUT_RDWR)
-        sink.transport.abort() if sink else ours.close()
+        if sink:
+            sink.transport.abort()
+        else:
+            ours.close()
 
         def end() -> None:
             keeper.communicate(b"\n")
@@ -121,7 +127,8 @@ class ActorHost:
         await self._ask("spawn", node, how, arguments)
 
     async def call(self, method: str, message: bytes) -> bytes:
-        answer: bytes | str = await self._ask("call", method, message)
+        async with self._link.bulk if method == "receive" else contextlib.nullcontext():
+            answer: bytes | str = await self._ask("call", method, message)
         if isinstance(answer, str):
             raise CarveError(answer)
         return answer
@@ -146,17 +153,27 @@ class ActorHost:
 
     def end(self, why: HostLost) -> None:
         if not self._lost:
-            self._lost = why
+            self._abandon(why)
             self._link.ask("kill", self._number)
-            for call in self._calls:
-                if not call.done():
-                    call.set_exception(why)
 
-    async def close(self, seconds: float) -> None:
-        """Let the worker end its commands and tidy up, if it can in that time."""
+    async def close(self, patience: float) -> None:
+        """Let the worker end its commands and tidy up, for as long as it still answers."""
+        if self._lost:
+            return
+        self._abandon(HostLost("its worker was closed"))
+        closing = self._link.ask("call", self._number, "close", b"")
         with contextlib.suppress(HostLost, TimeoutError):
-            await asyncio.wait_for(self.call("close", b""), seconds)
-        self.end(HostLost("its worker was closed"))
+            async with asyncio.timeout(_LONGEST_CLOSE_SECONDS):
+                while not (await asyncio.wait([closing], timeout=0.5))[0]:
+                    ping = self._link.ask("call", self._number, "ping", b"")
+                    await asyncio.wait_for(ping, patience)
+        self._link.ask("kill", self._number)
+
+    def _abandon(self, why: HostLost) -> None:
+        self._lost = why
+        for call in self._calls:
+            if not call.done():
+                call.set_exception(why)
 
     async def _ask(self, verb: str, *arguments: object) -> Any:
         if self._lost:

@@ -52,7 +52,9 @@ class _Switch:
 
 
 class LocalRay:
-    def __init__(self, pool: Pool, link: Link, first: Worker, settings: Settings, slots: int):
+    def __init__(
+        self, pool: Pool, link: Link, first: Worker, settings: Settings, slots: int
+    ) -> None:
         self._pool, self._link, self._settings, self._slots = pool, link, settings, slots
         self._switch = _Switch(first)
         self._node = Node("local", self._switch, is_local=True)
@@ -64,7 +66,7 @@ class LocalRay:
         pool.start(self._tend(link.ask("connect", None)))
 
     async def close(self) -> None:
-        if self._actor and self._settled.is_set():
+        if self._actor:
             await self._actor.close(_CLOSING_SECONDS)
         if self._stand_in:
             await self._stand_in.close()
