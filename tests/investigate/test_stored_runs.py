@@ -157,7 +157,7 @@ def test_compare_prefers_a_clean_pass_and_a_match(record, contrast):
 def test_compare_two_runs(record, contrast, monkeypatch):
     one = record(capture_env=["ZONE"])
     monkeypatch.setenv("ZONE", "UTC")
-    other = record("./check || true", capture_env=["ZONE"], concurrency=2, signature=["x"])
+    other = record("./check || true", capture_env=["ZONE"], concurrency=2, signature=["not said"])
     result = contrast(one.id, "latest")
     assert result.run_b.id == other.id
     assert {c.field for c in result.changes} == {"command", "concurrency", "environment", "target"}
