@@ -1,6 +1,7 @@
 """The `carve` program. A subcommand's module is imported only when it is used, to start fast."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -52,6 +53,8 @@ class Carve(click.Group):
             _refuse(ctx, error.format_message(), CarveError.status)
         except CarveError as error:
             _refuse(ctx, str(error), error.status)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -86,4 +89,6 @@ def carve() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a character.
     carve(prog_name="carve")

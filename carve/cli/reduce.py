@@ -86,7 +86,7 @@ def command(**options: Any) -> None:
     from carve.jobs.reduce import ReduceRequest, reduce
 
     request = take(ReduceRequest, options, **baseline_arguments(options))
-    finished = run_job(lambda listener: reduce(request, listener), quiet=options["as_json"])
+    finished = run_job(lambda listener: reduce(request, listener))
     result = finished.result
     if options["as_json"]:
         print_json(result)

@@ -10,33 +10,49 @@ from typing import Any, TypeVar
 
 from carve.coordinator.cache import Cache, Verdict
 from carve.coordinator.limits import derived_limits, derived_timeout, first_limits, load_of
-from carve.errors import CarveError
+from carve.coordinator.refusals import HANG_MARGIN
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.search.rules import KeepsRate, Rule, Threshold
 from carve.tree.blobs import digest_of
-from carve.tree.tree import Candidate
+from carve.tree.tree import Candidate, Tree
 from carve.workers.pool import Pool
+from carve.workers.scratch import DISK_FULL, disk_full
 from carve.workers.task import Task
 from carve.workers.wire import pack
 
 T = TypeVar("T")
 
-# A hang must outlast the user's timeout by this factor, or cuts would leave it barely hanging.
-HANG_MARGIN = 2
 _TRACING_SLOWDOWN = 5
 _BUILD_SECONDS = 900
-_DISK_FULL = "No space left on device"
+_MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
+_PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
 
 
 class OutOfRuns(Exception):
     pass
 
 
+class Collision(Exception):
+    """A run found its port taken, and the next run of the same tree did not."""
+
+
 @dataclass(frozen=True)
 class Rate:
     hits: int
     runs: int
+
+    @property
+    def misses(self) -> int:
+        return self.runs - self.hits
+
+    @property
+    def chance(self) -> float:
+        """A little low on purpose: a rate that is set too high rejects every cut."""
+        return self.hits / (self.runs + 2)
+
+    def __add__(self, other: "Rate") -> "Rate":
+        return Rate(self.hits + other.hits, self.runs + other.runs)
 
     def __str__(self) -> str:
         return f"{self.hits} of {self.runs} runs ({self.hits / self.runs:.0%})"
@@ -64,10 +80,13 @@ class Judge:
         self.pool, self.task, self.cache, self.timeout = pool, task, cache, timeout
         self.rule: Rule = Threshold()
         self.baseline: Observation | None = None
+        self.rate: Rate | None = None  # Of the whole tree, if the failure may be flaky.
+        self.held: Tree | None = None  # The latest tree that was run again and reproduced.
         self.max_runs: int | None = None
         self.cached = 0
         self.last_failure = ""  # The output of the latest run that reproduced.
         self._waiting = 0
+        self._reproducing: Candidate | None = None
         # When each of the last runs ended, and how long it took.
         self._recent: deque[tuple[float, float]] = deque(maxlen=64)
 
@@ -79,8 +98,8 @@ class Judge:
     @property
     def check_rule(self) -> Rule:
         """For running an accepted tree again: only a flaky failure may miss, and it gets longer."""
-        if isinstance(self.rule, KeepsRate):
-            return replace(self.rule, reject=100)
+        if self.rate and (self.rate.misses or isinstance(self.rule, KeepsRate)):
+            return KeepsRate(self.rate.chance, reject=100)
         assert isinstance(self.rule, Threshold)
         is_strict = self.rule.repeat == self.rule.min_failures
         return Threshold() if is_strict else Threshold(3 * self.rule.repeat, self.rule.min_failures)
@@ -88,6 +107,19 @@ class Judge:
     def take_baseline(self, seen: Observation) -> None:
         self.baseline = seen
         self.task = replace(self.task, limits=derived_limits(seen))
+
+    def resume(self) -> None:
+        """Take up what an earlier attempt had learned about the command."""
+        if argv := self.cache.recall("argv", tuple[str, ...]):
+            self.task = replace(self.task, argv=argv)
+        if pace := self.cache.recall("pace", Observation):
+            self._slow_down(pace)
+
+    def _slow_down(self, seen: Observation) -> None:
+        """A tree without its build products takes longer than the whole one did."""
+        if self.baseline and seen.seconds > self.baseline.seconds:
+            self.take_baseline(seen)
+            self.cache.note("pace", seen)
 
     def use_command(self, argv: tuple[str, ...]) -> None:
         self.task = replace(self.task, argv=argv)
@@ -111,11 +143,15 @@ class Judge:
         hits, misses, excerpt, lost = 0, 0, "", False
         while (reproduced := self.rule.decide(hits, misses)) is None:
             seen = await self.sample(candidate, patient, argv=argv or self.task.argv)
+            if self.pool.width > 1 and self.collided(seen) and not self.reproduces(seen):
+                seen = await self.sample(candidate, patient, argv=argv or self.task.argv)
+                if not self.collided(seen):
+                    raise Collision
             lost |= seen.ending is Ending.LOST
             if self.reproduces(seen):
                 hits, excerpt = hits + 1, seen.excerpt
                 if patient:
-                    self.take_baseline(seen)
+                    self._slow_down(seen)
             else:
                 misses, excerpt = misses + 1, seen.broke_must_pass or seen.excerpt
         verdict = Verdict(reproduced, excerpt)
@@ -126,12 +162,19 @@ class Judge:
     def reproduces(self, seen: Observation) -> bool:
         return self.task.criteria.judge(seen) is Outcome.TARGET
 
-    async def holds(self, candidate: Candidate, rule: Rule, **changes: Any) -> bool:
-        """Apply a rule to fresh runs, one at a time."""
-        hits = misses = 0
-        while (answer := rule.decide(hits, misses)) is None:
-            hit = self.reproduces(await self.sample(candidate, **changes))
-            hits, misses = hits + hit, misses + (not hit)
+    def collided(self, seen: Observation) -> bool:
+        return any(self._says_anew(seen, text) for text in _PORT_TAKEN)
+
+    async def holds(
+        self, candidate: Candidate, rule: Rule, at_once: int = 1, **changes: Any
+    ) -> bool:
+        """Apply a rule to fresh runs."""
+        rate = Rate(0, 0)
+        while (answer := rule.decide(rate.hits, rate.misses)) is None:
+            count = max(1, min(at_once, _MOST_AT_ONCE, self.runs_left))
+            rate += await self.measure(candidate, count, **changes)
+        if answer:
+            self.held = candidate.tree
         return answer
 
     async def measure(self, candidate: Candidate, runs: int, **changes: Any) -> Rate:
@@ -150,13 +193,15 @@ class Judge:
         if self._is_doubtful_timeout(seen, task):
             limits = replace(task.limits, seconds=2 * seen.seconds)
             seen = await self._run(replace(task, limits=limits), candidate)
-        if self._lacks_disk(seen) and self._lacks_disk(seen := await self._run(task, candidate)):
-            raise CarveError(
-                f"the disk is full on {seen.node}. "
-                "Free some space, lower -j, or set TMPDIR to a larger disk"
-            )
+        if self._says_anew(seen, DISK_FULL):
+            seen = await self._run(task, candidate)
+        # A cut can make a command write without end. That is the cut's fault, not the disk's.
+        if self._says_anew(seen, DISK_FULL) and self._says_anew(
+            await self._run(task, self._reproducing or candidate), DISK_FULL
+        ):
+            raise disk_full(f"the scratch disk on node {seen.node}")
         if self.reproduces(seen):
-            self.last_failure = seen.excerpt
+            self.last_failure, self._reproducing = seen.excerpt, candidate
         return seen
 
     def timed(self, task: Task) -> Task:
@@ -195,10 +240,6 @@ class Judge:
         others = [seconds for ended, seconds in list(self._recent)[:-1] if ended > since]
         return min(others) > slow if others else self.pool.busy > 0
 
-    def _lacks_disk(self, seen: Observation) -> bool:
-        baseline = self.baseline
-        return (
-            baseline is not None
-            and _DISK_FULL in seen.excerpt
-            and _DISK_FULL not in baseline.excerpt
-        )
+    def _says_anew(self, seen: Observation, text: str) -> bool:
+        before = self.baseline
+        return bool(before and text in seen.excerpt.lower() and text not in before.excerpt.lower())

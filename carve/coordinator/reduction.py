@@ -2,33 +2,31 @@
 
 import asyncio
 import enum
-import time
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from carve.coordinator.arguments import shrink_command
-from carve.coordinator.baseline import (
-    STEADY_RUNS,
-    Baseline,
-    Flaky,
-    Repeats,
-    establish,
-    narrow,
-)
-from carve.coordinator.cache import Step
+from carve.coordinator.baseline import Baseline, Repeats, emptied, establish
+from carve.coordinator.history import History
+from carve.coordinator.inquiry import Inquiry
 from carve.coordinator.journal import Journal, Moment
-from carve.coordinator.judge import Judge, OutOfRuns, Rate
+from carve.coordinator.judge import Collision, Judge, OutOfRuns, Rate
+from carve.coordinator.limits import load_of
 from carve.coordinator.loop import Doubt, Loop
+from carve.coordinator.refusals import FailsWhenEmpty
 from carve.errors import CarveError
-from carve.oracle.criteria import Criteria, Outcome
-from carve.search.rules import KeepsRate, Rule, Threshold
+from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Settings
-from carve.tree.delta import Delta, between
 from carve.tree.tree import Tree
 
-_SAVE_SECONDS = 2.0
-_MAX_DOUBTS = 8
+# Writing a result twice, reading it back and making a cold copy, on a slow disk.
+_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 2e-8
+# Ending the probes in flight, and the pool.
+_WIND_DOWN_SECONDS = 0.5
+# The last check of a flaky failure is long enough to expect so many failures.
+_FINAL_HITS, _MOST_FINAL_RUNS = 10, 100
 
 
 class Status(enum.StrEnum):
@@ -52,84 +50,111 @@ class Reduction:
 
     def __init__(self, judge: Judge, tree: Tree, plan: Plan, journal: Journal) -> None:
         self.judge, self.whole, self.plan, self.journal = judge, tree, plan, journal
-        self.best = tree
         self.status = Status.INTERRUPTED
         self.verified = False
+        self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
         self.baseline: Baseline | None = None
         self.final_rate: Rate | None = None
         self.final_output = ""  # Of the written result, once it has been run.
-        self._rejected: dict[int, int] = {}
-        self._saved = time.monotonic()
-        self._doubts = 0
+        self._history = History(tree, judge.cache)
+        self._doubt: Doubt | None = None
+        self._deadline: asyncio.Timeout | None = None
+
+    @property
+    def best(self) -> Tree:
+        """While the latest tree is in doubt, the last one that was run again and held."""
+        if self._doubt and not self._doubt.collision:
+            held = self.judge.held
+            return held if held and held.snapshot is self.whole.snapshot else self.whole
+        return self._history.best
 
     async def start(self) -> Baseline:
         """Lock onto the failure, and pick up what the cache holds of an earlier attempt."""
+        judge, plan = self.judge, self.plan
+        self._asked = judge.task.criteria
+        self._inquiry = Inquiry(judge, self._history, plan.repeats.fixed)
+        judge.max_runs = plan.max_runs and plan.max_runs - 1
         try:
+            if judge.max_runs == 0:
+                raise OutOfRuns
             async with asyncio.timeout(self._seconds_left(0)):
                 baseline = self.baseline = await establish(
-                    self.judge, self.whole, self.plan.repeats, self.plan.refuse_empty
+                    judge, self.whole, plan.repeats, plan.refuse_empty, self._is_hurried
                 )
         except TimeoutError:
             raise CarveError("--time-budget ran out before the failure was confirmed") from None
-        cache, judge = self.judge.cache, self.judge
-        earlier = cache.recall("criteria", Criteria)
-        if earlier and earlier.judge(baseline.seen) is Outcome.TARGET:
-            judge.task = replace(judge.task, criteria=earlier)
-            judge.task = replace(
-                judge.task, argv=cache.recall("argv", tuple[str, ...]) or judge.task.argv
-            )
-            self.best = self._after(list(cache.steps()))
-            self._rejected = dict(cache.recall("rejected", list[tuple[int, int]]) or ())
+        except OutOfRuns:
+            raise CarveError(
+                f"a budget of {plan.max_runs} is too few runs to confirm the failure and check "
+                "the result"
+            ) from None
+        if baseline.is_resumed:
+            judge.resume()
+            self._history.resume()
             judge.pool.say(f"Resuming from {self.best.size.lines:,} lines.")
         else:
-            if earlier:
-                judge.pool.say("The failure has changed since last time. Starting afresh.")
-            cache.clear()
-            cache.note("criteria", judge.task.criteria)
+            judge.cache.note("criteria", judge.task.criteria)
         self._note_moment()
         return baseline
 
     async def run(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
         """Search, then check the tree that `as_written` reads back from a written copy of `best`."""
-        pool = self.judge.pool
+        assert self.baseline
+        missed: Tree | None = None  # The written copy that failed its check.
+        self.lost_in_writing = False
         while True:
-            try:
-                await self._search_within_budget()
-                self.status = Status.COMPLETED
-            except (OutOfRuns, TimeoutError):
-                self.status = Status.LIMIT_REACHED
-            except Doubt as doubt:
-                await self._settle(doubt)
-                continue
-            self.judge.max_runs = None
-            self.verified = await self._verify(await as_written())
+            self.status = await self._search_within_budget(missed)
+            self.baseline = replace(self.baseline, rate=self.judge.rate)
+            if self.lost_in_writing:
+                return
+            if self.plan.refuse_empty and self.best.key == emptied(self.whole).key:
+                raise FailsWhenEmpty(
+                    self.whole.snapshot.origins[0], self._asked, self.baseline.seen
+                )
+            self.judge.max_runs = self.plan.max_runs
+            if self.judge.runs_left <= 0:
+                return
+            held, written = self.judge.held, await as_written()
+            self.verified = await self._verify(written)
             self._note_moment()
             if self.verified:
                 self.final_output = self.judge.last_failure
+            if self.verified or self._doubt:  # No budget was left to settle the last doubt.
                 return
-            # The original was run often enough, so it is the writing that makes the difference.
-            if self.best is self.whole and await self._is_steady(self.whole):
-                pool.say("The tree reproduces, but not once it has been written out.")
-                return
-            await self._settle(Doubt())
+            self._doubt, missed, self.judge.held = Doubt(), written, held
 
-    async def _search_within_budget(self) -> None:
+    async def _search_within_budget(self, missed: Tree | None) -> Status:
         judge, plan = self.judge, self.plan
-        assert self.baseline
-        final_runs = self._final_runs()
-        judge.max_runs = plan.max_runs and plan.max_runs - final_runs
-        final_rounds = -(-final_runs // max(1, judge.pool.width))
-        # A cold copy, and ending the probes in flight, take time too.
-        reserve = 1.5 * final_rounds * self.baseline.seen.seconds + 0.5
-        async with asyncio.timeout(self._seconds_left(reserve)):
-            await judge.pool.ready()
+        judge.max_runs = plan.max_runs and plan.max_runs - self._runs_to_reserve()
+        try:
+            async with asyncio.timeout(self._seconds_to_search()) as self._deadline:
+                await judge.pool.ready()
+                while True:
+                    try:
+                        await self._settle(missed)
+                        if not self.lost_in_writing:
+                            await self._search_tree_and_command()
+                        return Status.COMPLETED
+                    except Doubt as doubt:
+                        self._doubt, missed = doubt, None
+                    except Collision:
+                        self._doubt, missed = Doubt(collision=True), None
+        except (OutOfRuns, TimeoutError):
+            return Status.LIMIT_REACHED
+
+    async def _settle(self, missed: Tree | None) -> None:
+        if self._doubt:
+            stands = await self._inquiry.settle(self._doubt.collision)
+            self._doubt = None
+            if stands and missed:
+                self.lost_in_writing = not await self._inquiry.is_steady(missed)
+                self.judge.held = self.best
+
+    async def _search_tree_and_command(self) -> None:
+        await self._search()
+        while self.plan.shrink_command and await shrink_command(self.judge, self.best.candidate()):
+            self._history.reopen_rejections()
             await self._search()
-            while plan.shrink_command:
-                argv = judge.task.argv
-                await shrink_command(judge, self.best.candidate())
-                if judge.task.argv == argv:
-                    break
-                await self._search()
 
     async def _search(self) -> None:
         assert self.baseline
@@ -142,30 +167,43 @@ class Reduction:
             output=seen.excerpt,
             failure=" ".join(words),
             command=" ".join(self.judge.task.argv),
-            rejected=self._rejected,
+            rejected=self._history.rejected,
             can_trace=self.best is not self.whole and self.best.size.lines > 200,
         )
         if self.baseline.trace and self.best is self.whole:
             search.learn(self.whole, self.baseline.trace)
 
         def on_change() -> None:
-            if search.best is not self.best:
-                step = between(self.best.layout, search.best.layout)
-                self.best = search.best
-                self.judge.cache.add_step(Step(step or self.best.delta(), from_whole=not step))
-            if time.monotonic() - self._saved > _SAVE_SECONDS:
-                self._save_rejected()
+            is_smaller = search.best is not self._history.best
+            self._history.advance(search.best)
             self._note_moment()
+            if is_smaller and self._deadline and not self._deadline.expired():
+                left = self._seconds_to_search()
+                now = asyncio.get_running_loop().time()
+                self._deadline.reschedule(None if left is None else now + left)
 
         try:
             await Loop(search, self.judge, self.journal, on_change).run()
         finally:
             on_change()
-            self._save_rejected()
+            self._history.save_rejections()
 
-    def _save_rejected(self) -> None:
-        self.judge.cache.note("rejected", list(self._rejected.items()))
-        self._saved = time.monotonic()
+    async def _verify(self, written: Tree) -> bool:
+        judge, candidate = self.judge, written.candidate()
+        count = min(self._final_runs(), judge.runs_left)
+        try:
+            if judge.rate is None:
+                rule = self.plan.repeats.fixed or Threshold(count, count)
+                return await judge.holds(candidate, rule, cold=True)
+            rate = self.final_rate = await judge.measure(candidate, count, cold=True)
+            while (answer := self._inquiry.steady_rule.decide(rate.hits, rate.misses)) is None:
+                if not self._has_budget_left():
+                    return rate.hits > 0
+                count = min(judge.pool.width, _FINAL_HITS, judge.runs_left)
+                rate = self.final_rate = rate + await judge.measure(candidate, count, cold=True)
+        except OutOfRuns:
+            return False
+        return answer
 
     def _note_moment(self) -> None:
         pool, journal = self.judge.pool, self.journal
@@ -174,113 +212,36 @@ class Reduction:
             Moment(journal.seconds, pool.runs, size, pool.busy, pool.width, len(pool.nodes))
         )
 
+    def _final_runs(self) -> int:
+        rate, repeats = self.judge.rate, self.plan.repeats
+        if rate:
+            return min(math.ceil(_FINAL_HITS / rate.chance), _MOST_FINAL_RUNS, rate.runs)
+        return repeats.fixed.repeat if repeats.fixed else repeats.verify or 1
+
+    def _runs_to_reserve(self) -> int:
+        """Warm output can fool the last probes, and then an earlier tree needs a check too."""
+        return self._final_runs() * (2 if self.judge.task.warm else 1)
+
+    def _seconds_to_search(self) -> float | None:
+        judge, size = self.judge, self.best.size
+        assert judge.baseline
+        at_once = max(1, judge.pool.width) if judge.rate else 1
+        rounds = math.ceil(self._runs_to_reserve() / at_once) * load_of(judge.pool, at_once)
+        run = judge.baseline
+        checking = 1.5 * rounds * (run.seconds + run.must_pass_seconds + run.teardown_seconds)
+        writing = size.files * _SECONDS_PER_FILE + size.bytes * _SECONDS_PER_BYTE
+        return self._seconds_left(checking + writing + run.teardown_seconds + _WIND_DOWN_SECONDS)
+
     def _seconds_left(self, reserve: float) -> float | None:
         budget = self.plan.time_budget
         return budget and budget - self.journal.seconds - reserve
 
-    def _final_runs(self) -> int:
-        assert self.baseline
-        rule = self.judge.rule
-        if self.baseline.rate:
-            return self.baseline.rate.runs
-        return max(self.plan.repeats.verify or 1, rule.repeat if isinstance(rule, Threshold) else 1)
+    def _has_budget_left(self) -> bool:
+        assert self.judge.baseline
+        seconds = self._seconds_left(2 * self.judge.baseline.seconds + _WIND_DOWN_SECONDS)
+        return self.judge.runs_left > 0 and (seconds is None or seconds > 0)
 
-    async def _verify(self, written: Tree) -> bool:
-        assert self.baseline
-        judge, candidate = self.judge, written.candidate()
-        if self.baseline.rate is None:
-            count = self._final_runs()
-            return await judge.holds(
-                candidate, self.plan.repeats.fixed or Threshold(count, count), cold=True
-            )
-        rate = self.final_rate = await judge.measure(candidate, self._final_runs(), cold=True)
-        answer = self._steady_rule().decide(rate.hits, rate.runs - rate.hits)
-        if answer is None:
-            return await self._is_steady(written)
-        return answer
-
-    def _steady_rule(self) -> Rule:
-        assert self.baseline
-        if self.baseline.rate:
-            rate = self.baseline.rate
-            return KeepsRate(rate.hits / (rate.runs + 2), accept=50, reject=50)
-        if (fixed := self.plan.repeats.fixed) and fixed.repeat > 1:
-            return Threshold(3 * fixed.repeat, fixed.min_failures)
-        return Threshold(STEADY_RUNS, STEADY_RUNS)
-
-    async def _is_steady(self, tree: Tree) -> bool:
-        return await self.judge.holds(tree.candidate(), self._steady_rule(), cold=True)
-
-    async def _settle(self, doubt: Doubt) -> None:
-        """Find out, one run at a time, why the best tree did not reproduce, and mend the cause."""
-        judge, pool = self.judge, self.judge.pool
-        judge.max_runs = None
-        self._doubts += 1
-        if self._doubts > _MAX_DOUBTS:
-            raise CarveError(
-                "the best tree keeps losing the failure, though each cut reproduced it"
-            )
-        by_chance = judge.check_rule != Threshold()
-        self._rejected.clear()
-        if await self._is_steady(self.best):
-            if by_chance and not doubt.collision:
-                return
-            judge.cache.forget_verdicts(reproduced=False)
-            if pool.width > 1 and (doubt.collision or await self._fails_under_load()):
-                await narrow(judge, self.best.candidate())
-            elif not await self._is_steady(self.best) or self._doubts > 1:
-                await self._roll_back(by_chance)
-        else:
-            await self._roll_back(by_chance)
-
-    async def _fails_under_load(self) -> bool:
-        runs = max(2 * self.judge.pool.width, STEADY_RUNS)
-        failed = (await self.judge.measure(self.best.candidate(), runs)).hits < runs
-        return failed and await self._is_steady(self.best)
-
-    async def _roll_back(self, by_chance: bool) -> None:
-        """Go back to the last tree that is steady, and be stricter from there."""
-        judge = self.judge
-        steps = list(judge.cache.steps())
-        good, bad = 0, len(steps)
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            if await self._is_steady(self._after(steps[:middle])):
-                good = middle
-            else:
-                bad = middle
-        if not by_chance and not all([await self._is_steady(self.whole) for _ in range(2)]):
-            raise Flaky("the untouched tree showed it at first, and later did not")
-        judge.cache.keep_steps(good)
-        judge.cache.forget_verdicts(reproduced=True)
-        self.best = self._after(steps[:good])
-        if judge.task.warm:
-            judge.task = replace(judge.task, warm=())
-            cause = "Stale build output may have hidden that, so --warm is now off."
-        elif isinstance(judge.rule, KeepsRate):
-            judge.rule = replace(judge.rule, accept=4 * judge.rule.accept)
-            cause = "Cuts now need more evidence."
-        elif by_chance:
-            cause = "It was accepted by luck."
-        else:
-            count = 2 * self._doubts + 1
-            judge.rule = Threshold(count, count)
-            cause = f"A cut must now reproduce {count} times in a row."
-            if judge.pool.width > 1 and await self._is_fooled_by_neighbours(steps[:bad]):
-                judge.rule = Threshold()
-                judge.pool.limit = 2
-                await narrow(judge, self.best.candidate())
-                cause = "It had borrowed the failure from a run beside it."
-        judge.pool.say(
-            f"A cut lost the failure. Going back to {self.best.size.lines:,} lines. {cause}"
-        )
-
-    async def _is_fooled_by_neighbours(self, steps: list[Step]) -> bool:
-        """A tree that was accepted, yet never fails alone, owed its failure to another run."""
-        return not await self.judge.holds(
-            self._after(steps).candidate(), Threshold(2 * STEADY_RUNS)
-        )
-
-    def _after(self, steps: list[Step]) -> Tree:
-        first = max((at for at, step in enumerate(steps) if step.from_whole), default=0)
-        return self.whole.candidate(Delta.union(step.delta for step in steps[first:])).tree
+    def _is_hurried(self) -> bool:
+        """Whether the baseline has had its share of a budget."""
+        runs, seconds = self.plan.max_runs or math.inf, self.plan.time_budget or math.inf
+        return max(self.judge.pool.runs / runs, self.journal.seconds / seconds) > 1 / 6

@@ -1,6 +1,5 @@
 """The directory that a reduction leaves: where it may go, and how it gets there whole."""
 
-import errno
 import json
 import os
 import tempfile
@@ -22,6 +21,7 @@ from carve.tree.export import export, read_back
 from carve.tree.scan import CACHES, RESULT_MARKER
 from carve.tree.snapshot import Role
 from carve.tree.tree import Tree
+from carve.workers.scratch import is_full
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "carve-out"
@@ -33,6 +33,9 @@ OWN = ".carve"
 class Destination:
     tree: Path | None  # None with --stdout.
     report: Path | None
+    force: bool = False
+    resume: bool = False
+    hides_page: bool = False  # The command would notice REPRO.md among the files.
 
     @property
     def paths(self) -> list[Path]:
@@ -72,7 +75,7 @@ class Destination:
         parent = next(parent for parent in tree.parents if parent.exists())
         if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
             raise CarveError(f"cannot write {tree}: {parent} is not a writable directory")
-        return Destination(tree, report)
+        return Destination(tree, report, force, resume)
 
 
 def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
@@ -81,21 +84,23 @@ def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
         return
     if not (is_directory and (tree / RESULT_MARKER).is_file()):
         raise CarveError(f"{tree} exists, and carve did not make it. Choose another with -o")
-    if not (force or resume):
-        raise CarveError(f"{tree} holds an earlier result. Replace it with --force, or use -o")
     try:
         record = json.loads((tree / RESULT_MARKER).read_bytes())
         made, status = set(record["paths"]), record["result"]["status"]
     except (ValueError, KeyError, TypeError) as error:
         raise CarveError(f"{tree / RESULT_MARKER} is damaged. Remove {tree}, or use -o") from error
     if not force and status == Status.COMPLETED:
+        earlier = "a completed result, which --resume leaves" if resume else "an earlier result"
+        raise CarveError(f"{tree} holds {earlier}. Replace it with --force, or use -o")
+    if not (force or resume):
         raise CarveError(
-            f"{tree} holds a completed result, which --resume does not replace. "
-            "Replace it with --force, or use -o"
+            f"{tree} holds an earlier result that is unfinished. Go on with --resume, "
+            "replace it with --force, or use -o"
         )
     for directory, directories, files in os.walk(tree):
-        # Running the reproduction leaves these.
-        directories[:] = [name for name in directories if name not in (OWN, ".git", *CACHES)]
+        # Running the reproduction leaves caches.
+        passed_over = (*CACHES, OWN) if directory == str(tree) else CACHES
+        directories[:] = [name for name in directories if name not in passed_over]
         for name in files:
             if (path := os.path.relpath(os.path.join(directory, name), tree)) not in made:
                 raise CarveError(
@@ -110,7 +115,7 @@ def rehearse(session: Session, destination: Destination, result: ReduceResult) -
     """
     root = session.scratch / "result"
     disk.remove(root)
-    _write(session, root, destination.tree or root, replace(result, verified=True), None)
+    _write(session, root, destination, replace(result, verified=True), None)
     return read_back(root, session.reduction.best)
 
 
@@ -119,7 +124,22 @@ def publish(
 ) -> ReduceResult:
     """`setup` is the command that prepared the nodes, for a replay to name."""
     if destination.tree:
-        _put_in_place(session, destination.tree, result, setup)
+        try:
+            try:
+                _put_in_place(session, destination, result, setup)
+            except OSError as error:
+                if not is_full(error):
+                    raise
+                # No probe follows, and the slots may be what fills this very disk.
+                for copies in ("worker", "result"):
+                    disk.remove(session.scratch / copies)
+                _put_in_place(session, destination, result, setup)
+        except (OSError, CarveError) as error:
+            cause = "the disk is full" if is_full(error) else error
+            raise CarveError(
+                f"cannot write {destination.tree}: {cause}. "
+                "The best tree is kept: run the same command with --resume"
+            ) from error
     else:
         result = replace(result, repro=repro_page(session.reduction, result, setup))
     if destination.report:
@@ -127,39 +147,36 @@ def publish(
     return result
 
 
-def _put_in_place(session: Session, final: Path, result: ReduceResult, setup: str | None) -> None:
-    reduction = session.reduction
+def _put_in_place(
+    session: Session, destination: Destination, result: ReduceResult, setup: str | None
+) -> None:
+    reduction, final = session.reduction, destination.tree
+    assert final
     report = shared_report(reduction, result, veil_of(reduction).show)
+    final.parent.mkdir(parents=True, exist_ok=True)
+    # Beside its place, so that a rename puts it there at once.
+    stage = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=final.parent))
     try:
-        final.parent.mkdir(parents=True, exist_ok=True)
-        # Beside its place, so that a rename puts it there at once.
-        stage = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=final.parent))
-        try:
-            _write(session, stage / "new", final, result, setup)
-            (stage / "new" / OWN / "report.html").write_text(report, encoding="utf-8")
-            _require_free(final, force=True)
-            if os.path.lexists(final):
-                final.rename(stage / "old")
-            (stage / "new").rename(final)
-        finally:
-            disk.remove(stage)
-    except (OSError, CarveError) as error:
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        raise CarveError(
-            f"cannot write {final}: {'the disk is full' if is_full else error}. "
-            "The best tree is kept: run the same command with --resume"
-        ) from error
+        _write(session, stage / "new", destination, result, setup)
+        (stage / "new" / OWN / "report.html").write_text(report, encoding="utf-8")
+        _require_free(final, destination.force, destination.resume)
+        if os.path.lexists(final):
+            final.rename(stage / "old")
+        (stage / "new").rename(final)
+    finally:
+        disk.remove(stage)
 
 
 def _write(
-    session: Session, root: Path, final: Path, result: ReduceResult, setup: str | None
+    session: Session, root: Path, destination: Destination, result: ReduceResult, setup: str | None
 ) -> None:
     reduction = session.reduction
     tree = reduction.best
-    export(tree, root, final)
+    export(tree, root, destination.tree or root)
     (root / OWN).mkdir(exist_ok=True)
     # A file of the user's keeps its name, even where letter case does not tell names apart.
-    page = f"{OWN}/{PAGE}" if any(path.lower() == PAGE.lower() for path in tree.layout) else PAGE
+    is_taken = any(path.lower() == PAGE.lower() for path in tree.layout)
+    page = f"{OWN}/{PAGE}" if is_taken or destination.hides_page else PAGE
     (root / page).write_text(repro_page(reduction, result, setup), encoding="utf-8")
     (root / OWN / ".ignore").write_text("*\n")  # For ruff and ripgrep. git does not read it.
     entries = tree.snapshot.entries

@@ -1,12 +1,15 @@
 """Showing the failure that a reduction would lock onto."""
 
+import asyncio
+import contextlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from carve.coordinator.baseline import Baseline, Repeats, tail
-from carve.coordinator.judge import Rate
+from carve.coordinator.baseline import Baseline, Repeats
+from carve.coordinator.judge import OutOfRuns, Rate
 from carve.coordinator.reduction import Plan
+from carve.coordinator.refusals import tail
 from carve.errors import CarveError
 from carve.evidence.location import store_for
 from carve.jobs.progress import Listener, silent
@@ -79,21 +82,34 @@ async def confirm(session: Session, selection: Selection) -> Baseline:
     reduction = session.reduction
     judge, whole = reduction.judge, reduction.whole
     source = Path(whole.snapshot.origins[0])
+    lacks_git = not selection.with_git and (source / ".git").exists()
     try:
         baseline = await reduction.start()
     except CarveError as error:
-        if not selection.with_git and (source / ".git").exists() and _GIT.search(str(error)):
+        if lacks_git and _GIT.search(str(error)):
             raise CarveError(f"{error}\nIf the command needs .git, add --with-git") from error
         raise
-    asked_git = _GIT.search(baseline.seen.excerpt) or (baseline.trace and baseline.trace.used_git)
-    if asked_git and not selection.with_git and (source / ".git").exists():
-        with_git = scan(source, whole.blobs, replace(selection, with_git=True))
-        if not await judge.holds(Tree.of(with_git, whole.blobs).candidate(), judge.check_rule):
-            raise CarveError(
-                "the command fails differently without .git, which carve leaves out of its "
-                f"copies. Add --with-git.{tail(baseline.seen)}"
-            )
+    seen = baseline.seen
+    asked_git = _GIT.search(seen.excerpt) or (baseline.trace and baseline.trace.used_git)
+    if lacks_git and asked_git and (source / ".git").is_dir():
+        chosen = replace(selection, with_git=True)
+        with_git = await asyncio.to_thread(scan, source, whole.blobs, chosen)
+        candidate = Tree.of(with_git, whole.blobs).candidate()
+        with contextlib.suppress(OutOfRuns):
+            if not await judge.holds(candidate, judge.check_rule):
+                raise CarveError(
+                    "the command fails differently without .git, which carve leaves out of "
+                    f"its copies. Add --with-git.{tail(seen)}"
+                )
+    if _NO_REPOSITORY.search(seen.excerpt) and not (source / ".git").is_dir():
+        for top in (source, *source.parents):
+            if (top / ".git").exists():
+                raise CarveError(
+                    f"the command needs the git repository of {top}, which no copy lies in. "
+                    f"Reduce a whole clone with --with-git.{tail(seen)}"
+                )
     return baseline
 
 
+_NO_REPOSITORY = re.compile("not a git repository|InvalidGitRepository", re.IGNORECASE)
 _GIT = re.compile(r"\bgit\b|setuptools[-_]scm|InvalidGitRepository", re.IGNORECASE)

@@ -1,11 +1,12 @@
 """Reducing a failing directory."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from carve.coordinator.baseline import Flaky, Repeats
+from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan, Status
+from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.location import store_for
 from carve.jobs import carve_out
@@ -15,9 +16,11 @@ from carve.jobs.reduced import ReduceResult
 from carve.jobs.session import Experiment, Session, open_session
 from carve.search.settings import Level, Settings
 from carve.tree.scan import Selection, scan
+from carve.tree.snapshot import Role
 from carve.tree.tree import Tree
 from carve.units import plural
 from carve.workers.pool import Placement
+from carve.workers.scratch import disk_full, is_full
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
     source = request.directory
     task = request.experiment.task(source, request.placement)
     destination = carve_out.Destination.checked(
-        source, request.output, request.force or request.resume, request.stdout, request.report
+        source, request.output, request.force, request.stdout, request.report, request.resume
     )
     store = store_for(source, request.store)
     plan = Plan(
@@ -53,42 +56,75 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
         request.time_budget,
         request.shrink_command,
     )
-    async with open_session(
-        source,
-        lambda blobs: scan(source, blobs, request.selection, [store, *destination.paths]),
-        task,
-        plan,
-        request.placement,
-        listener,
-        store,
-        request.resume,
-    ) as session:
-        reduction = session.reduction
-        baseline = await confirm(session, request.selection)
-        others = sum(bool(failure.test) for failure in baseline.seen.failures) - 1
-        criteria = reduction.judge.task.criteria
-        note = f"Locked onto: {'; '.join(criteria.describe())}"
-        if others > 0 and criteria.fingerprint:
-            note += f"\nIgnoring {plural(others, 'other failing test')}: `carve check` lists them."
-        reduction.judge.pool.say(note)
-
-        async def as_written() -> Tree:
-            session.phase = "verifying the result"
-            return carve_out.rehearse(session, destination, _result(session, destination, None))
-
-        session.phase, session.resumable, fault = "reducing", True, None
-        try:
-            await reduction.run(as_written)
-        except asyncio.CancelledError:
-            reduction.status = Status.INTERRUPTED
-        except Flaky:
-            session.resumable = False
+    result = None
+    try:
+        async with open_session(
+            source,
+            lambda blobs: scan(source, blobs, request.selection, [store, *destination.paths]),
+            task,
+            plan,
+            request.placement,
+            listener,
+            store,
+            request.resume,
+        ) as session:
+            await _lock_on(session, request.selection)
+            result = await _reduce(session, destination, request.placement.setup)
+    except asyncio.CancelledError:
+        if result is None:  # Otherwise it came while tidying up.
             raise
-        except CarveError as error:
-            reduction.status, fault = Status.INTERRUPTED, str(error)
-        result = carve_out.publish(session, destination, _result(session, destination, fault))
-        session.resumable = reduction.status is not Status.COMPLETED
-        return result
+    assert result
+    return result
+
+
+async def _lock_on(session: Session, selection: Selection) -> None:
+    reduction = session.reduction
+    say, entries = reduction.judge.pool.say, reduction.whole.snapshot.entries.values()
+    if selection.keep and not any(entry.role is Role.KEEP for entry in entries):
+        say(f"--keep {' '.join(selection.keep)} matches nothing.")
+    baseline = await confirm(session, selection)
+    others = sum(bool(failure.test) for failure in baseline.seen.failures) - 1
+    criteria = reduction.judge.task.criteria
+    say(f"Locked onto: {'; '.join(criteria.describe())}")
+    if others > 0 and criteria.fingerprint:
+        say(f"Ignoring {plural(others, 'other failing test')}: `carve check` lists them.")
+
+
+async def _reduce(
+    session: Session, destination: carve_out.Destination, setup: str | None
+) -> ReduceResult:
+    """Whatever stops it, the best tree is written, unless it cannot be trusted."""
+    reduction = session.reduction
+
+    async def as_written() -> Tree:
+        session.phase = "verifying the result"
+        try:
+            return carve_out.rehearse(session, destination, _result(session, destination, None))
+        except OSError as error:
+            if is_full(error):
+                raise disk_full(f"the disk that holds {session.scratch.parent}") from error
+            raise CarveError(f"cannot write the result for its check: {error}") from error
+
+    session.phase, session.resumable, fault = "reducing", True, None
+    try:
+        await reduction.run(as_written)
+        if reduction.lost_in_writing:
+            destination = replace(destination, hides_page=True)
+            await reduction.run(as_written)
+    except asyncio.CancelledError:
+        reduction.status = Status.INTERRUPTED
+    except Untrustworthy:
+        session.resumable = False
+        raise
+    except CarveError as error:
+        reduction.status, fault = Status.INTERRUPTED, str(error)
+    if reduction.lost_in_writing:
+        fault = "the result reproduces only without carve's own files. Remove its .carve directory"
+    elif reduction.status is Status.LIMIT_REACHED and not reduction.verified:
+        fault = "the budget ran out before a result had passed its last check"
+    result = carve_out.publish(session, destination, _result(session, destination, fault), setup)
+    session.resumable = reduction.status is not Status.COMPLETED
+    return result
 
 
 def _result(

@@ -6,7 +6,7 @@ import fcntl
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from carve.coordinator.cache import Cache
@@ -24,7 +24,8 @@ from carve.tree.snapshot import Snapshot
 from carve.tree.tree import Tree
 from carve.workers.hosting import open_pool
 from carve.workers.pool import Placement
-from carve.workers.scratch import Scratch
+from carve.workers.process import Limits
+from carve.workers.scratch import Scratch, disk_full, is_full
 from carve.workers.task import Task
 from carve.workers.wire import pack
 
@@ -48,6 +49,7 @@ class Experiment:
             reason = "is not a directory" if directory.exists() else "does not exist"
             raise CarveError(f"{directory} {reason}")
         argv, env = as_argv(self.command, directory), parse_env(self.env)
+        argv = tuple(_from_outside(word, directory) for word in argv)
         if not (placement.address or placement.setup or "PATH" in env):
             require_program(argv, directory)
         patterns = [pattern for pattern in globs(self.warm, "--warm").patterns if pattern.include]
@@ -62,6 +64,12 @@ class Experiment:
             teardown=self.teardown,
             warm=warm,
         )
+
+
+def _from_outside(word: str, directory: Path) -> str:
+    """No copy has the source's neighbours, so `../venv/bin/python` is made absolute."""
+    full = os.path.normpath(directory.resolve() / word)
+    return full if word.startswith("../") and os.path.lexists(full) else word
 
 
 @dataclass
@@ -107,22 +115,30 @@ async def open_session(
         blobs = stack.enter_context(contextlib.closing(Blobs(scratch / "blobs")))
         stack.callback(asyncio.create_task(tick()).cancel)
         pool = await stack.enter_async_context(open_pool(placement, scratch, say))
-        tree = await asyncio.to_thread(lambda: Tree.of(take_snapshot(blobs), blobs))
+        try:
+            tree = await asyncio.to_thread(lambda: Tree.of(take_snapshot(blobs), blobs))
+        except OSError as error:
+            if is_full(error):
+                raise disk_full(f"the disk that holds {scratch.parent}") from error
+            raise
         folder = scratch
         if store:
             # Verdicts depend on all of these. The level and the budgets only steer the search.
-            identity = (tree.snapshot.id, task, plan.repeats, placement.setup)
+            # The other limits follow from the machine, and a CI job resumes on another.
+            asked = replace(task, limits=Limits(task.limits.seconds))
+            identity = (tree.snapshot.id, asked, plan.repeats, placement.setup)
             name = digest_of(pack(identity)).hex()
             folder = stack.enter_context(_claim(store / "reductions" / name, say)) or scratch
         file = folder / "cache.sqlite"
-        if resume and not file.exists():
+        is_old = resume and file.exists()
+        if resume and not is_old:
             say("There is nothing to resume for this source, command and failure. Starting afresh.")
         if not resume:
             for stale in folder.glob(file.name + "*"):
                 stale.unlink()
         cache = Cache(file)
         judge = Judge(pool, task, cache, task.limits.seconds)
-        session = Session(Reduction(judge, tree, plan, journal), scratch, resumable=resume)
+        session = Session(Reduction(judge, tree, plan, journal), scratch, resumable=is_old)
         try:
             yield session
         finally:

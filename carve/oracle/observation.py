@@ -58,6 +58,8 @@ class Observation:
     trace: Trace | None = None
     broke_must_pass: str | None = None  # How the `must_pass` command failed, if it did.
     must_pass_seconds: float = 0.0
+    broke_teardown: str | None = None
+    teardown_seconds: float = 0.0
     node: str = ""
     slot: int = 0
     root: str = ""  # The directory that stood for the tree.

@@ -1,5 +1,6 @@
 """File contents by digest, in one append-only pack: far cheaper than a file for each."""
 
+import contextlib
 import hashlib
 import os
 import threading
@@ -30,7 +31,8 @@ class Blobs:
         self._file = pack.open("ab")
 
     def close(self) -> None:
-        self._file.close()
+        with contextlib.suppress(OSError):  # Only a write that has already failed is left to flush.
+            self._file.close()
 
     def add(self, data: bytes) -> bytes:
         digest = digest_of(data)

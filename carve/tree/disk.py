@@ -1,11 +1,12 @@
 """Putting entries on disk and taking them off again, without ever following a link."""
 
 import contextlib
+import errno
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterable
-from typing import Any
 
 from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 
@@ -56,21 +57,13 @@ def link_target(snapshot: Snapshot, path: str, root: str) -> str:
 
 def remove(full: str | os.PathLike[str]) -> None:
     """Remove a path whatever it is, and whatever a command did to its modes."""
-
-    def unlock(_function: Any, failed: str, _error: Any) -> None:
-        if os.path.lexists(failed):
-            os.chmod(os.path.dirname(failed) if failed != top else failed, stat.S_IRWXU)
-            if os.path.isdir(failed) and not os.path.islink(failed):
-                os.chmod(failed, stat.S_IRWXU)
-                for name in os.listdir(failed):
-                    remove(os.path.join(failed, name))
-                os.rmdir(failed)
-            else:
-                os.unlink(failed)
-
-    top = os.fspath(full)
     with contextlib.suppress(FileNotFoundError):
-        if stat.S_ISDIR(os.lstat(top).st_mode):
-            shutil.rmtree(top, onerror=unlock)
-        else:
-            os.unlink(top)
+        if not stat.S_ISDIR(os.lstat(full).st_mode):
+            return os.unlink(full)
+        with contextlib.suppress(OSError, RecursionError):
+            return shutil.rmtree(full)
+        # These go to any depth, and follow no link.
+        script = 'chmod -R u+rwx "$1"; rm -rf "$1"'
+        subprocess.run(["/bin/sh", "-c", script, "sh", os.path.abspath(full)], capture_output=True)
+        if os.path.lexists(full):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(full))

@@ -1,6 +1,7 @@
 """Reading a directory into a snapshot. The directory is never written to."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,12 +73,27 @@ class _Scanner:
         self.origins = tuple(dict.fromkeys(spellings))
         self.blobs, self.selection = blobs, selection
         self.skip = {os.path.relpath(os.path.realpath(path), self.root) for path in skip}
-        self.keep = globs(selection.keep, "--keep")
-        self.only = globs(selection.only, "--only")
-        self.exclude = globs(selection.exclude, "--exclude")
-        self.link = globs(selection.link, "--link")
+        self.keep = self._globs(selection.keep, "--keep")
+        self.only = self._globs(selection.only, "--only")
+        self.exclude = self._globs(selection.exclude, "--exclude")
+        self.link = self._globs(selection.link, "--link")
         self.linked: list[str] = []
         self.files = self.bytes = 0
+
+    def _globs(self, patterns: Sequence[str], option: str) -> GitIgnoreSpec:
+        """A pattern may also be an absolute path, or one from where carve was started."""
+
+        def anchored(pattern: str) -> str:
+            full = os.path.abspath(pattern)
+            is_own = os.path.lexists(f"{self.root}/{pattern}") and ".." not in pattern.split("/")
+            for origin in self.origins:
+                inside = full.startswith(origin + "/") and "/" in pattern.rstrip("/")
+                is_spelled = os.path.isabs(pattern) or not os.path.samefile(".", origin)
+                if inside and is_spelled and not is_own:
+                    return full[len(origin) :]
+            return pattern
+
+        return globs(list(map(anchored, patterns)), option)
 
     def walk(self, directory: str, inherited: Role, shared: bool) -> Iterator[_Found]:
         with os.scandir(f"{self.root}/{directory}") as listing:
@@ -89,6 +105,8 @@ class _Scanner:
             role: Role | None = inherited
             if inherited is Role.CUT:
                 role = self._role(path, item, is_directory)
+            elif item.name == ".cache" and directory.endswith("node_modules"):
+                continue  # Tools write to it, so each slot must have its own.
             if role is None or stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
                 continue
             self._count(path, status)
@@ -101,6 +119,11 @@ class _Scanner:
     def _role(self, path: str, item: os.DirEntry[str], is_directory: bool) -> Role | None:
         glob_path = path + "/" if is_directory else path
         if item.name == ".git" and self.selection.with_git:
+            if not is_directory and "/" not in path:
+                raise CarveError(
+                    f"{item.path} points at a repository elsewhere, which every run could then "
+                    "change. For --with-git, reduce a clone"
+                )
             return Role.CARRIED
         if item.name in _LEFT_BEHIND or path in self.skip:
             return None
@@ -175,10 +198,19 @@ class _Scanner:
 def file_entry(data: bytes, blobs: Blobs, entry: Entry, origins: Sequence[str] = ()) -> Entry:
     """Store a file's bytes, and complete its entry with what follows from them."""
     lines = count_lines(data)
-    names_origin = lines > 0 and any(os.fsencode(origin) in data for origin in origins)
+    names_origin = lines > 0 and any(_names(data, os.fsencode(origin)) for origin in origins)
     return entry._replace(
         size=len(data), lines=lines, digest=blobs.add(data), names_origin=names_origin
     )
+
+
+def _names(data: bytes, origin: bytes) -> bool:
+    if origin not in data or origin.count(b"/") > 1:
+        return origin in data
+    # In a container the source may be /app, which is also a route, and part of other paths.
+    name = re.escape(origin)
+    paths = re.findall(rb"(?<![\w.~+@*)}-])(%s/[\w.+-]+)" % name, data)
+    return any(map(os.path.lexists, paths)) or bool(re.search(rb"(cd|-C) %s\b" % name, data))
 
 
 def _holds_dependencies(item: os.DirEntry[str]) -> bool:

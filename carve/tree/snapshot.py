@@ -54,7 +54,9 @@ class Snapshot:
             entry = self.entries[path]
             facts = (path, int(entry.kind), int(entry.role), entry.mode, entry.digest, entry.target)
             hasher.update(ascii(facts).encode())
-        hasher.update(ascii(sorted((path, e.size) for path, e in self.shared.items())).encode())
+        # Merely using an environment adds bytecode to it.
+        sizes = ((path, e.size) for path, e in self.shared.items() if "/__pycache__" not in path)
+        hasher.update(ascii(sorted(sizes)).encode())
         return hasher.hexdigest()[:32]
 
     @functools.cached_property

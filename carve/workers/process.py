@@ -97,6 +97,7 @@ class Runner:
     def start(self, order: Order) -> Observation | None:
         """Start a command, or say why it cannot be."""
         self._started, self._usage, self._memory = time.monotonic(), [], 0
+        self._disk, self._free = 0, _free_bytes(order.cwd, 0)
         try:
             self._child = subprocess.Popen(
                 order.argv,
@@ -120,7 +121,7 @@ class Runner:
         assert child and child.stdout and child.stderr
         out, err = _Capture(limits.kept_bytes), _Capture(limits.kept_bytes)
         pipes = {child.stdout.fileno(): out, child.stderr.fileno(): err}
-        ending = self._watch(pipes, (out, err), limits, stop)
+        ending = self._watch(pipes, (out, err), order, stop)
         seconds = time.monotonic() - self._started
         if ending is Ending.EXITED:
             self._drain(pipes, _DRAIN_SECONDS, until_exit=False)
@@ -140,7 +141,7 @@ class Runner:
             seconds,
             cpu_seconds=sum(usage.ru_utime + usage.ru_stime for usage in self._usage),
             peak_memory=max([self._memory, *(usage.ru_maxrss * unit for usage in self._usage)]),
-            disk_bytes=sum(usage.ru_oublock * 512 for usage in self._usage),
+            disk_bytes=max(self._disk, sum(usage.ru_oublock * 512 for usage in self._usage)),
             stdout_bytes=out.total,
             stderr_bytes=err.total,
             root=order.root,
@@ -157,10 +158,11 @@ class Runner:
         self,
         pipes: dict[int, _Capture],
         captures: tuple[_Capture, ...],
-        limits: Limits,
+        order: Order,
         stop: int | None,
     ) -> Ending:
         assert self._child
+        limits = order.limits
         deadline = self._started + limits.seconds if limits.seconds else float("inf")
         next_poll = self._started + _POLL_SECONDS
         while True:
@@ -177,8 +179,8 @@ class Runner:
             if now >= next_poll:
                 next_poll = now + _POLL_SECONDS
                 if limits.memory_bytes or limits.disk_bytes:
-                    memory, disk = _consumption()
-                    self._memory = max(self._memory, memory)
+                    memory, disk = _consumption(self._free - _free_bytes(order.cwd, self._free))
+                    self._memory, self._disk = max(self._memory, memory), max(self._disk, disk)
                     if limits.memory_bytes and memory > limits.memory_bytes:
                         return Ending.MEMORY_LIMIT
                     if limits.disk_bytes and disk > limits.disk_bytes:
@@ -243,14 +245,24 @@ def _descendants(pid: int) -> list[int]:
     return found[1:]
 
 
-def _consumption() -> tuple[int, int]:
+def _free_bytes(directory: str, otherwise: int) -> int:
+    try:
+        status = os.statvfs(directory)
+    except OSError:
+        return otherwise
+    return status.f_bavail * status.f_frsize
+
+
+def _consumption(disk_filled: int) -> tuple[int, int]:
     """Bytes of private memory held, and bytes written to disk, by the running command."""
-    memory = disk = 0
+    memory = disk = written = 0
     for pid in _descendants(os.getpid()):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, KeyError):
             with open(f"/proc/{pid}/statm") as file:
                 _, resident, shared = map(int, file.read().split()[:3])
             memory += (resident - shared) * resource.getpagesize()
             with open(f"/proc/{pid}/io") as file:
-                disk += sum(int(line.split()[1]) for line in file if line.startswith("write_bytes"))
-    return memory, disk
+                counts = {name: int(count) for name, count in map(str.split, file)}
+            disk, written = disk + counts["write_bytes:"], written + counts["wchar:"]
+    # A tmpfs counts no writes to disk. Writes of any sort, while the disk fills, stand in for them.
+    return memory, max(disk, min(written, disk_filled))

@@ -18,7 +18,7 @@ _OUTSIDE_CACHES = ("PYTHONPYCACHEPREFIX", "CARGO_TARGET_DIR")
 def _spelling(origins: tuple[str, ...]) -> re.Pattern[str]:
     """The directory as a whole path, or glued to an option as in `-I/src`."""
     names = "|".join(map(re.escape, sorted(origins, key=len, reverse=True)))
-    return re.compile(rf"(?:(?<![\w.~+-])|(?<=-[A-Za-z]))(?:{names})(?![\w.~+-])")
+    return re.compile(rf"(?:(?<![\w.~+@*)}}-])|(?<=-[A-Za-z]))(?:{names})(?![\w.~+-])")
 
 
 def redirect(text: str, origins: tuple[str, ...], root: str) -> str:

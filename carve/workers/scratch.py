@@ -1,5 +1,7 @@
 """A temporary directory that goes away even if its owner is killed."""
 
+import contextlib
+import errno
 import os
 import subprocess
 import tempfile
@@ -9,7 +11,17 @@ from carve.errors import CarveError
 from carve.tree.disk import remove
 
 # The pipe closes when the owner dies. The pause lets the supervisors end their commands first.
-_JANITOR = 'read _; [ -e "$1" ] || exit 0; sleep 2; chmod -R u+rwx "$1"; rm -rf "$1"'
+_JANITOR = 'read _ && exit; sleep 2; chmod -R u+rwx "$1"; rm -rf "$1"'
+
+DISK_FULL = os.strerror(errno.ENOSPC).lower()
+
+
+def is_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def disk_full(disk: str) -> CarveError:
+    return CarveError(f"{disk} is full. Free some space, lower -j, or set TMPDIR to a larger disk")
 
 
 class Scratch:
@@ -34,7 +46,9 @@ class Scratch:
 
     def close(self) -> None:
         try:
-            remove(self.path)
+            # What another user made in it, as a container does, is no reason to lose a result.
+            with contextlib.suppress(OSError):
+                remove(self.path)
         finally:
             self._janitor.communicate(b"\n")
 

@@ -1,8 +1,11 @@
 """A warm scratch copy, patched from the tree that it holds to the next."""
 
+import contextlib
 import os
 import re
 import stat
+import subprocess
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,16 +13,18 @@ from pathlib import Path
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout, Spans, render
-from carve.tree.snapshot import Entry, Kind, Snapshot
+from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 from carve.workers.redirect import redirect_bytes
 
 # Any write to a file changes one of these. The change time cannot be set back.
 _Stamp = tuple[int, ...]
+# From this many paths on, starting `find` costs less than looking at each one from here.
+_FIND_FROM = 400
 
 
 def _stamp(status: os.stat_result) -> _Stamp:
     if stat.S_ISDIR(status.st_mode):
-        return (status.st_mode,)
+        return (status.st_mode, status.st_ino)
     return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
@@ -27,9 +32,14 @@ class Slot:
     def __init__(self, home: Path, blobs: Blobs) -> None:
         self.home, self._blobs = home, blobs
         self.root = ""
-        self._held: dict[str, tuple[Entry, Spans]] = {}
-        self._stamps: dict[str, _Stamp] = {}
-        self._used = False
+        self._forget_all()
+
+    def _forget_all(self) -> None:
+        self._entries: dict[str, Entry] = {}
+        self._held: Layout = {}
+        self._stamps: dict[str, dict[str, _Stamp]] = {"": {}}  # By directory, then by name.
+        self._closed: dict[str, Entry] = {}  # The read-only directories.
+        self._used = self._is_marked = False
 
     def hold(
         self, snapshot: Snapshot, layout: Layout, shared: str, warm: Iterable[str] = ()
@@ -42,61 +52,102 @@ class Slot:
             self.root = root
         entries = snapshot.entries
         stays = re.compile("|".join(warm)) if warm else None
-        for path, (entry, spans) in list(self._held.items()):
-            if layout.get(path) != spans or entries[path] != entry:
-                del self._held[path]
-        self._stamps = {path: self._stamps[path] for path in self._held if path in self._stamps}
-        intact = self._sweep(stays, entries)
-        self._held = {path: self._held[path] for path in intact}
+        outdated = [path for path, spans in self._held.items() if layout.get(path) != spans]
+        if entries is not self._entries:
+            outdated += [path for path in self._held if entries.get(path) != self._entries[path]]
+        for path in outdated:
+            self._forget(path)
+        self._entries = entries
+        try:
+            self._sweep(stays, {*map(parent_of, outdated), *self._closed})
+        except PermissionError:
+            self.empty()
+            self._entries = entries
+            self._sweep(None, set())
 
         # Every patched file gets the same fresh time, so that no build tool can tell in which
         # order this slot came by them. Warm build output instead needs to know what changed.
         now = time.time_ns()
-        closed = []
-        for path, spans in layout.items():
-            entry = entries[path]
-            if path not in self._held:
-                fresh = spans or (stays and self._used)
-                written = entry._replace(mtime_ns=now) if fresh else entry
-                self._write(snapshot, path, written, spans, shared)
-                self._held[path] = (entry, spans)
-            elif spans and not stays:
-                os.utime(f"{root}/{path}", ns=(now, now))
-                self.restamp([path])
+        for path in [] if stays else [path for path, spans in self._held.items() if spans]:
+            os.utime(f"{root}/{path}", ns=(now, now))
+            self.restamp([path])
+        for path in sorted(layout.keys() - self._held.keys()):
+            entry, spans = entries[path], layout[path]
+            fresh = spans or (stays and self._used)
+            written = entry._replace(mtime_ns=now) if fresh else entry
+            self._write(snapshot, path, written, spans, shared)
+            self._held[path] = spans
             if disk.is_read_only_directory(entry):
-                closed.append((path, entry))
-        disk.close_directories(root, closed)
-        self.restamp(path for path, _ in closed)
+                self._closed[path] = entry
+        disk.close_directories(root, self._closed.items())
+        self.restamp(self._closed)
         self._used = True
+        # What a run leaves beside warm output lies in directories that have no stamp.
+        if not stays:
+            self._mark()
 
     def adopt(self) -> None:
         """Take all that the slot now holds as its clean state, for `restore`."""
-        self._held = {}
-        self._stamps = {}
+        self._forget_all()
         for directory, directories, files in os.walk(self.root):
             names = (os.path.join(directory, name) for name in directories + files)
             self.restamp(name[len(self.root) + 1 :] for name in names)
 
     def restore(self) -> bool:
         """Go back to the adopted state, and say whether removing new paths was enough for that."""
-        return len(self._sweep(None, {})) == len(self._stamps)
+        before = self._count()
+        self._sweep(None, set())
+        self._mark()
+        return self._count() == before
 
     def empty(self) -> None:
-        disk.remove(self.home / "tree")
-        self._held, self._stamps, self._used = {}, {}, False
+        discard(self.home / "tree")
+        self._forget_all()
 
     def files(self) -> list[str]:
-        return [path for path, (entry, _) in self._held.items() if entry.kind is Kind.FILE]
+        return [path for path in self._held if self._entries[path].kind is Kind.FILE]
 
     def restamp(self, paths: Iterable[str]) -> None:
         for path in paths:
-            try:
-                self._stamps[path] = _stamp(os.lstat(f"{self.root}/{path}"))
-            except FileNotFoundError:  # A socket that could not be copied.
-                self._stamps.pop(path, None)
+            directory, _, name = path.rpartition("/")
+            with contextlib.suppress(FileNotFoundError):  # A socket that could not be copied.
+                status = os.lstat(f"{self.root}/{path}")
+                self._stamps[directory][name] = _stamp(status)
+                if stat.S_ISDIR(status.st_mode):
+                    self._stamps.setdefault(path, {})
 
-    def _sweep(self, stays: re.Pattern[str] | None, entries: dict[str, Entry]) -> list[str]:
-        """Remove all that is not as it was stamped, and return what is."""
+    def _count(self) -> int:
+        return sum(map(len, self._stamps.values()))
+
+    def _forget(self, path: str) -> None:
+        directory, _, name = path.rpartition("/")
+        self._stamps.get(directory, {}).pop(name, None)
+        self._held.pop(path, None)
+        self._closed.pop(path, None)
+        for inner in self._stamps.pop(path, ()):
+            self._forget(f"{path}/{inner}")
+
+    def _mark(self) -> None:
+        """Note the file system's time. Whatever changes from now on is newer than the mark."""
+        if self._count() >= _FIND_FROM:
+            (mark := self.home / "mark").touch()
+            just_before = mark.stat().st_mtime_ns - 1000
+            os.utime(mark, ns=(just_before, just_before))
+            self._is_marked = True
+
+    def _touched(self) -> set[str]:
+        """The directories in which something may have changed."""
+        is_marked, self._is_marked = self._is_marked, False
+        if is_marked:
+            with contextlib.suppress(OSError, subprocess.CalledProcessError):
+                command = ["find", ".", "-cnewer", self.home / "mark", "-print0"]
+                found = subprocess.run(command, cwd=self.root, capture_output=True, check=True)
+                paths = [path[2:] for path in os.fsdecode(found.stdout).split("\0")]
+                return {*paths, *map(parent_of, paths)}
+        return set(self._stamps)
+
+    def _sweep(self, stays: re.Pattern[str] | None, also: set[str]) -> None:
+        """Remove and forget all that is not as it was stamped. `also` names places to look."""
         outer = self.home / "tree"
         for directory in (outer, Path(self.root)):
             if directory.is_symlink() or not directory.is_dir():
@@ -106,31 +157,34 @@ class Slot:
         for name in os.listdir(outer):
             if name != os.path.basename(self.root):
                 disk.remove(outer / name)
+        # From the top down, so that no directory is entered before it is known to be one.
+        for path in sorted(self._touched() | also):
+            if path in self._stamps:
+                self._sweep_directory(path, stays)
 
-        intact: list[str] = []
-        pending = [""]
-        while pending:
-            prefix = pending.pop()
-            with os.scandir(f"{self.root}/{prefix}") as listing:
-                items = list(listing)
-            for item in items:
-                path = prefix + item.name
-                status = item.stat(follow_symlinks=False)
-                is_directory = stat.S_ISDIR(status.st_mode)
-                if self._stamps.get(path) == _stamp(status):
-                    intact.append(path)
-                elif not stays or path in entries:
-                    disk.remove(item.path)
-                    continue
-                elif stays.search(path + "/" * is_directory):
-                    continue
-                elif not is_directory:
-                    disk.remove(item.path)
-                if is_directory:
-                    if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-                        os.chmod(item.path, stat.S_IRWXU)
-                    pending.append(path + "/")
-        return intact
+    def _sweep_directory(self, directory: str, stays: re.Pattern[str] | None) -> None:
+        full, prefix = f"{self.root}/{directory}", directory and directory + "/"
+        if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(full, stat.S_IRWXU)
+        stamps = self._stamps.get(directory, {})
+        with os.scandir(full) as listing:
+            found = {item.name: item.stat(follow_symlinks=False) for item in listing}
+        for name in stamps.keys() - found.keys():
+            self._forget(prefix + name)
+        for name, status in found.items():
+            if stamps.get(name) == _stamp(status):
+                continue
+            path, is_directory = prefix + name, stat.S_ISDIR(status.st_mode)
+            self._forget(path)
+            may_stay = stays and path not in self._entries
+            if stays and may_stay and stays.search(path + "/" * is_directory):
+                continue
+            if may_stay and is_directory:
+                self._sweep_directory(path, stays)
+                with contextlib.suppress(OSError):  # It holds something warm.
+                    os.rmdir(f"{self.root}/{path}")
+            else:
+                disk.remove(f"{self.root}/{path}")
 
     def _write(
         self, snapshot: Snapshot, path: str, entry: Entry, spans: Spans, shared: str
@@ -149,3 +203,11 @@ class Slot:
             chunks = self._blobs.chunks(entry.digest)
         disk.create(f"{self.root}/{path}", entry, chunks)
         self.restamp([path])
+
+
+def discard(directory: Path) -> None:
+    """Remove a directory or, if a container left another user's files in it, move it aside."""
+    try:
+        disk.remove(directory)
+    except PermissionError:
+        directory.rename(tempfile.mkdtemp(prefix="stuck-", dir=directory.parent))

@@ -1,6 +1,7 @@
 """One probe from start to finish: patch the slot, run the task's commands, and observe."""
 
 import os
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,19 +15,25 @@ from carve.tree.snapshot import Snapshot
 from carve.workers import tracing
 from carve.workers.process import Limits, Order
 from carve.workers.redirect import redirect_argv, redirect_env
-from carve.workers.slot import Slot
+from carve.workers.scratch import DISK_FULL, is_full
+from carve.workers.slot import Slot, discard
 from carve.workers.supervisor import Supervisor
 from carve.workers.task import Task
 
 REPORT_PLACEHOLDER = "{testReport}"
 _ALIASED = ("INPUT", "INPUT_DIR", "TEST_REPORT", "TRIAL_INDEX")
 _TEARDOWN_SECONDS = 600
+_FULL_DISK_SECONDS = 1
 
 
 class Checkout(NamedTuple):
     snapshot: Snapshot
     layout: Layout
     shared: str
+
+
+def _complaint(run: Observation) -> str | None:
+    return None if run.status == 0 else f"{run.describe_ending()}\n{run.excerpt}"
 
 
 class Station:
@@ -42,7 +49,16 @@ class Station:
         self._temporary.mkdir(parents=True, exist_ok=True)
 
     def run(self, task: Task, checkout: Checkout | None, keep_children: bool) -> Observation:
-        if failed := self._make_ready(task, checkout):
+        try:
+            failed = self._make_ready(task, checkout)
+        except OSError as error:
+            if not is_full(error):
+                raise
+            # A neighbour may be flooding the disk. It will fail too, and be cleared away.
+            self._clear()
+            time.sleep(_FULL_DISK_SECONDS)
+            failed = self._make_ready(task, checkout)
+        if failed:
             return failed
         order = replace(self._order(task.argv, task, checkout), keep_children=keep_children)
         if task.trace:
@@ -54,15 +70,24 @@ class Station:
             if task.trace:
                 seen = replace(seen, trace=tracing.collect(self._notes, self.slot.root, files))
         finally:
-            self._tear_down(task, checkout)
+            down = self._tear_down(task, checkout)
+        if down:
+            seen = replace(seen, broke_teardown=_complaint(down), teardown_seconds=down.seconds)
+        if seen.ending is Ending.DISK_LIMIT or DISK_FULL in seen.excerpt.lower():
+            self._clear()
         if task.must_pass and task.criteria.judge(seen) is Outcome.TARGET:
             return self._check_must_pass(seen, task.must_pass, task, checkout)
         return seen
 
+    def _clear(self) -> None:
+        self._prepared = None
+        self.slot.empty()
+        discard(self._temporary)
+
     def _make_ready(self, task: Task, checkout: Checkout | None) -> Observation | None:
         """Restore the slot. Return the observation of a `prepare` command that failed."""
         disk.remove(self._notes)
-        disk.remove(self._temporary)
+        discard(self._temporary)
         self._temporary.mkdir()
         if checkout is None:
             return None
@@ -91,13 +116,15 @@ class Station:
             self._tear_down(task, checkout)
         if guard.ending in (Ending.LOST, Ending.CANCELLED):
             return guard
-        broke = None if guard.status == 0 else f"{guard.describe_ending()}\n{guard.excerpt}"
-        return replace(seen, broke_must_pass=broke, must_pass_seconds=guard.seconds)
+        return replace(seen, broke_must_pass=_complaint(guard), must_pass_seconds=guard.seconds)
 
-    def _tear_down(self, task: Task, checkout: Checkout | None) -> None:
-        if task.teardown:
-            with self.supervisor.uninterrupted():
-                self._shell(task.teardown, task, checkout, Limits(_TEARDOWN_SECONDS))
+    def _tear_down(self, task: Task, checkout: Checkout | None) -> Observation | None:
+        if not task.teardown:
+            return None
+        if checkout and not os.path.isdir(self.slot.root):  # The command removed it.
+            self.slot.hold(*checkout)
+        with self.supervisor.uninterrupted():
+            return self._shell(task.teardown, task, checkout, Limits(_TEARDOWN_SECONDS))
 
     def _shell(
         self, command: str, task: Task, checkout: Checkout | None, limits: Limits

@@ -19,7 +19,8 @@ def _point_at_slot(root: str, origins: list[str], trace: str | None) -> None:
         for origin in origins:
             if (path + "/").startswith(origin + "/"):
                 # A linked environment is used where it lies.
-                if (path + "/").startswith(sys.prefix + "/"):
+                is_inside = (sys.prefix + "/").startswith(origin + "/")
+                if is_inside and (path + "/").startswith(sys.prefix + "/lib"):
                     break
                 return root + path[len(origin) :]
         return path

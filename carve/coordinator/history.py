@@ -1,0 +1,52 @@
+"""The best trees of a reduction, one after another, and the edits that were rejected."""
+
+import time
+
+from carve.coordinator.cache import Cache, Step
+from carve.tree.delta import Delta, between
+from carve.tree.tree import Tree
+
+# Rejections are written in bulk. One that is lost is found again in the cache, without a run.
+_SAVE_SECONDS = 2.0
+
+
+class History:
+    """All of it is in the cache, so that it can be resumed, or gone back in."""
+
+    def __init__(self, whole: Tree, cache: Cache) -> None:
+        self.whole, self._cache = whole, cache
+        self.best = whole
+        self.rejected: dict[int, int] = {}
+        self._saved = time.monotonic()
+
+    def resume(self) -> None:
+        self.best = self.after(list(self._cache.steps()))
+        self.rejected = dict(self._cache.recall("rejected", list[tuple[int, int]]) or ())
+
+    def advance(self, best: Tree) -> None:
+        if best is not self.best:
+            step = between(self.best.layout, best.layout)
+            self.best = best
+            self._cache.add_step(Step(step or best.delta(), from_whole=not step))
+        if time.monotonic() - self._saved > _SAVE_SECONDS:
+            self.save_rejections()
+
+    def save_rejections(self) -> None:
+        self._cache.note("rejected", list(self.rejected.items()))
+        self._saved = time.monotonic()
+
+    def reopen_rejections(self) -> None:
+        """Let the search propose them again. Those whose verdict still stands cost no run."""
+        self.rejected.clear()
+        self.save_rejections()
+
+    def after(self, steps: list[Step]) -> Tree:
+        first = max((at for at, step in enumerate(steps) if step.from_whole), default=0)
+        return self.whole.candidate(Delta.union(step.delta for step in steps[first:])).tree
+
+    def go_back(self, steps: list[Step]) -> None:
+        """Keep only these first steps, and no success that may have been built on the others."""
+        self._cache.keep_steps(len(steps))
+        self._cache.forget_verdicts(reproduced=True)
+        self.best = self.after(steps)
+        self.reopen_rejections()
