@@ -98,7 +98,7 @@ class Reduction:
         return baseline
 
     async def run(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
-        """Search, then check the tree that `as_written` reads back from a written copy of `best`."""
+        """Search, then check what `as_written` reads back from a written copy of `best`."""
         assert self.baseline
         missed: Tree | None = None  # The written copy that failed its check.
         self.lost_in_writing = False

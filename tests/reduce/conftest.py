@@ -1,0 +1,24 @@
+import shutil
+
+import pytest
+from reducing import UNPRIVILEGED, Reducer
+
+
+@pytest.fixture
+def reduce(tmp_path):
+    """Every use also checks that no process and no temporary file is left."""
+    (tmp_path / "temporary").mkdir()
+    return Reducer(tmp_path, tmp_path / "temporary")
+
+
+@pytest.fixture
+def log(tmp_path):
+    """A file outside the tree, for commands to tell of their runs."""
+    return tmp_path / "log"
+
+
+@pytest.fixture
+def unprivileged():
+    if UNPRIVILEGED and not shutil.which(UNPRIVILEGED[0]):
+        pytest.skip("root needs setpriv to be bound by modes")
+    return UNPRIVILEGED

@@ -1,0 +1,182 @@
+"""Seeded properties of deltas, slots and whole reductions."""
+
+import asyncio
+import contextlib
+import os
+import random
+import shutil
+import stat
+from collections import Counter
+
+import pytest
+from reducing import contents
+
+from carve.jobs.reduce import ReduceRequest, reduce
+from carve.jobs.session import Experiment
+from carve.tree.blobs import Blobs
+from carve.tree.delta import Delta, between, combine, render
+from carve.tree.scan import Selection, scan
+from carve.tree.snapshot import Kind
+from carve.tree.text import line_starts
+from carve.tree.tree import Tree
+from carve.workers import slot as slots
+from carve.workers.node import Node
+from carve.workers.pool import Placement
+
+
+def random_files(dice, count):
+    """Every line is one word of its own, at some depth."""
+    words = (f"w{number}w" for number in range(10**6))
+    return {
+        "/".join([*dice.choices("abc", k=dice.randrange(3)), f"f{number}.txt"]): "".join(
+            f"{'  ' * dice.randrange(3)}{next(words)}\n" for _ in range(dice.randrange(9))
+        )
+        for number in range(count)
+    }
+
+
+@contextlib.contextmanager
+def random_tree(dice, make_tree):
+    source = make_tree(random_files(dice, 12))
+    (source / "empty").mkdir()
+    (source / "link").symlink_to("a")
+    with contextlib.closing(Blobs(source.parent / "pack")) as blobs:
+        yield Tree.of(scan(source, blobs, Selection()), blobs)
+
+
+def random_delta(dice, tree):
+    cut = {}
+    for path in dice.sample(list(tree.layout), min(4, len(tree.layout))):
+        if tree.snapshot.entries[path].lines:
+            start, end = sorted(dice.sample(line_starts(tree.original(path)), 2))
+            cut[path] = ((start, end, dice.choice([b"", b"", b"pass\n"])),)
+    drop = dice.sample(list(tree.layout), min(dice.randrange(2), len(tree.layout)))
+    return Delta(tuple(drop), cut)
+
+
+def rendered(tree):
+    entries = tree.snapshot.entries
+    return {p: tree.read(p) if entries[p].kind is Kind.FILE else None for p in tree.layout}
+
+
+def test_deletions_combine_as_sets_of_offsets():
+    dice, data = random.Random(0), bytes(range(40))
+    for _ in range(2000):
+        spans = [(*sorted(dice.sample(range(41), 2)), b"") for _ in range(dice.randrange(6))]
+        gone = {offset for start, end, _ in spans for offset in range(start, end)}
+        merged = combine(spans)
+        assert render(data, merged) == bytes(sorted(set(data) - gone))
+        assert merged == combine(reversed(spans)) == combine([*combine(spans[:2]), *spans[2:]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_algebra_of_deltas(make_tree, seed):
+    dice = random.Random(seed)
+    with random_tree(dice, make_tree) as whole:
+        keys = {}
+        for _ in range(40):
+            one, other = random_delta(dice, whole), random_delta(dice, whole)
+            both = whole.candidate(Delta.union([one, other])).tree
+            assert both.layout == whole.candidate(Delta.union([other, one])).tree.layout
+            assert both.layout == whole.candidate(one).tree.candidate(other).tree.layout
+            tree, steps = whole, []
+            for _ in range(5):
+                smaller = tree.candidate(random_delta(dice, tree)).tree
+                steps.append(between(tree.layout, smaller.layout))
+                tree, files = smaller, rendered(smaller)
+                # This is how a reduction is resumed, and how a worker is sent a base.
+                assert whole.candidate(Delta.union(steps)).tree.layout == tree.layout
+                assert whole.candidate(tree.delta()).key == tree.key
+                assert keys.setdefault(tree.key, files) == files
+                assert tree.size.bytes == sum(len(data or b"") for data in files.values())
+        assert len({repr(files) for files in keys.values()}) == len(keys)
+
+
+def on_disk(root):
+    found = {}
+    for directory, directories, files in os.walk(root):
+        for full in (os.path.join(directory, name) for name in directories + files):
+            mode = os.lstat(full).st_mode
+            found[os.path.relpath(full, root)] = (mode, stat.S_ISLNK(mode) and os.readlink(full))
+    return found, contents(root)
+
+
+def vandalise(dice, root):
+    path = dice.choice([root, *sorted(root.rglob("*"))])
+    if path.is_symlink():
+        path.unlink()
+    elif path.is_file():
+        before = path.stat()
+        path.write_bytes(path.read_bytes().upper())
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        dice.choice([path.unlink, lambda: path.chmod(0o700), lambda: None])()
+    elif path == root or dice.random() < 0.4:
+        (path / f"new{dice.random()}").mkdir()
+    else:
+        dice.choice([shutil.rmtree, lambda it: it.rename(root / f"moved{dice.random()}")])(path)
+        dice.choice([path.mkdir, path.touch, lambda: path.symlink_to(root), lambda: None])()
+
+
+@pytest.mark.parametrize("find_from", [0, 10**9])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_patched_slot_equals_a_fresh_copy(make_tree, tmp_path, monkeypatch, seed, find_from):
+    monkeypatch.setattr(slots, "_FIND_FROM", find_from)
+    dice = random.Random(seed)
+    with random_tree(dice, make_tree) as whole:
+        used, fresh = (slots.Slot(make_tree({}, name), whole.blobs) for name in ("used", "fresh"))
+        for _ in range(40):
+            deltas = [random_delta(dice, whole) for _ in range(dice.randrange(3))]
+            tree = whole.candidate(Delta.union(deltas)).tree
+            fresh.empty()
+            for slot in (used, fresh):
+                slot.hold(tree.snapshot, tree.layout, "")
+            root = tmp_path / used.root
+            assert on_disk(root) == on_disk(tmp_path / fresh.root)
+            assert contents(root) == {p: it for p, it in rendered(tree).items() if it is not None}
+            for _ in range(dice.randrange(4)):
+                vandalise(dice, root)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, seed):
+    dice = random.Random(seed)
+    files = random_files(dice, dice.randrange(3, 9)) | {"last.txt": "w1000w\nw1001w\nw1002w\n"}
+    words = "".join(files.values()).split()
+    # Each clause needs one of its words. A word that stays can make another necessary.
+    clauses = [dice.sample(words, dice.randint(1, 3)) for _ in range(dice.randint(1, 4))]
+    needs = [dice.sample(words, 2) for _ in range(dice.randrange(6))]
+
+    def fails(kept):
+        has = set(kept)
+        return all(has & set(c) for c in clauses) and all(
+            a not in has or b in has for a, b in needs
+        )
+
+    tests = [" || ".join(f"has {word}" for word in clause) for clause in clauses]
+    tests += [f"! has {one} || has {other}" for one, other in needs]
+    command = (
+        "all=$(find . -name '*.txt' -exec cat {} +); "
+        "has() { case $all in *$1*) ;; *) false; esac; }; "
+        + "".join(f"{test} || exit 0; " for test in tests)
+        + "echo 'error: boom'; exit 1"
+    )
+    probes, run = Counter(), Node.run
+
+    async def counted(node, slot, task, candidate, *rest):
+        seen = await run(node, slot, task, candidate, *rest)
+        probes[candidate.key] += not task.trace
+        return seen
+
+    monkeypatch.setattr(Node, "run", counted)
+    placement = Placement(jobs=dice.choice([1, 2, 5]), no_ray=True)
+    request = ReduceRequest(
+        make_tree(files), Experiment(command), placement=placement, output=tmp_path / "out"
+    )
+    result = asyncio.run(reduce(request))
+    kept = {path: data for path, data in contents(result.path).items() if path != "REPRO.md"}
+    left = b"".join(kept.values()).decode().split()
+    assert result.verified and fails(left) and all(kept.values())
+    assert not any(fails(set(left) - {word}) for word in left)
+    # The deliberate samples: the second baseline run, and the checks of the best tree.
+    checks = sum(result.runs > verdicts for verdicts in (12, 48, 192))
+    assert sum(count - 1 for count in probes.values() if count) <= 1 + checks
