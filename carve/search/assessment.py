@@ -9,7 +9,7 @@ from carve.search import sorts
 from carve.search.edit import Edit
 from carve.search.liveness import Liveness, is_test
 from carve.search.odds import Sort, crowd_risk
-from carve.search.reading.outline import Body, Part, Unit
+from carve.search.reading.outline import Body, Outline, Part, Unit
 from carve.search.settings import Hint
 from carve.search.survey import Survey
 from carve.tree.delta import Spans
@@ -48,7 +48,7 @@ class Assessment:
         clues = self.clues
         self._failing_tests = tests & clues.failure or tests & (clues.output | clues.command)
         self._parameters = {name for outline in outlines for name in outline.parameters}
-        self._callees: dict[Body, Counter[str | None]] = {}
+        self._callees: dict[Body | Outline, Counter[str | None]] = {}
 
     def edit(self, unit: Unit, action: int, sort: Sort, spans: Spans | None, gain: float) -> Edit:
         reach = self.reach.get(unit, 1.0)

@@ -1,10 +1,10 @@
 """Edits, and the delta that a group of them makes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from carve.search.odds import Sort
-from carve.search.reading.outline import Body
+from carve.search.reading.outline import Body, Member
 from carve.tree.delta import Delta, Layout, Span, Spans, combine, covers
 
 
@@ -62,19 +62,31 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
     return Delta(tuple(drop), cut)
 
 
-def _mend(new: Spans, old: Spans, bodies: Iterable[Body]) -> Spans:
+def _mend(new: Spans, old: Spans, bodies: Collection[Body]) -> Spans:
     both = combine(old + new)
+
+    def last_member(body: Body) -> Member | None:
+        return next((m for m in reversed(body.members) if not covers(both, *m.text[:2])), None)
+
+    def is_left_empty(body: Body) -> bool:
+        if last_member(body):
+            return False
+        if not covers(both, body.header, body.header + 1):
+            return True
+        # Its block has been unwrapped since, so its statements were those of the list around it.
+        return body.outer is not None and body.outer not in bodies and is_left_empty(body.outer)
+
     commas: list[Span] = []
     fillers: list[tuple[Span, Span]] = []
     for body in bodies:
-        last = next((m for m in reversed(body.members) if not covers(both, *m.text[:2])), None)
-        if last is None and body.filler and not covers(both, body.header, body.header + 1):
-            # It takes the place of a member that no earlier cut has touched the edges of.
-            room = (m for m in body.members if m.lines and not covers(old, *m.text[:2]))
-            if (member := next(room, None)) and member.lines:
-                fillers.append((member.lines, member.text))
-        elif last and last.comma and body.strict_commas and last is not body.members[-1]:
-            commas.append(last.comma)
+        if body.filler and is_left_empty(body):
+            # It takes the place of a member that no earlier cut has taken.
+            room = [
+                (m.lines, m.text) for m in body.members if m.lines and not covers(old, *m.text[:2])
+            ]
+            fillers += room[:1]
+        elif body.strict_commas and (last := last_member(body)):
+            commas += [last.comma] if last.comma and last is not body.members[-1] else []
     return combine([*_around(new, sorted(fillers)), *commas])
 
 

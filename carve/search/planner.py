@@ -53,6 +53,7 @@ class Planner:
         self.odds, self.rejected = odds, rejected
         self._edits: dict[int, Edit] = {}
         self._suspicions: dict[int, Suspicion] = {}
+        self._failed: dict[int, int] = {}  # For each group: the size of the tree that it failed on.
 
     def offer(self, edits: Iterable[Edit], size: int, is_last: bool) -> None:
         """Replace the edits to choose from. `size` is the tree's, in bytes."""
@@ -61,9 +62,9 @@ class Planner:
             is_long_shot = self.odds.risk(edit.sort) > _LONG_SHOT
             if (then := self.rejected.get(edit.id)) is not None:
                 # The last sweep tries single lines again anyway.
-                is_due = size <= (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
+                is_due = size < (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
                 is_line = edit.subject and edit.gain < 2
-                if not is_due or is_line or edit.sort.risk > _RETRY_RISK:
+                if edit.is_required or not is_due or is_line or edit.sort.risk > _RETRY_RISK:
                     continue
                 edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
             elif is_long_shot and not (is_last and self._is_worth_a_run(edit)):
@@ -235,12 +236,19 @@ class Planner:
             self.odds.count(sort, failed=share)
 
         blamed = [name for name, weight in weights.items() if weight == NAMED]
-        if len(edits) == 1 or 0 < len(blamed) <= _MAX_BLAMED:
+        if len(edits) == 1 or 0 < len(blamed) <= _MAX_BLAMED or self._cannot_split(edits, size):
             suspicion.weights = dict.fromkeys(blamed or weights, 1.0)
             self._reject(suspicion.weights, size)
         else:
             self._suspicions.update(dict.fromkeys(weights, suspicion))
         return suspicion
+
+    def _cannot_split(self, edits: list[Edit], size: int) -> bool:
+        """Whether this very group has failed before, as happens when its members need each other."""
+        name = hash(frozenset(edit.id for edit in edits))
+        then, self._failed[name] = self._failed.get(name), size
+        is_knot = then is not None and all(edit.needs for edit in edits)
+        return (is_knot or then == size) and not any(edit.is_required for edit in edits)
 
     def pardon(self, suspicion: Suspicion) -> None:
         """Take back a failure that turned out to be the fault of the tree that it was tried on."""

@@ -131,6 +131,8 @@ class Search:
             self._awaits_trace = False
             if reproduced and trace:
                 self.learn(candidate.tree, trace)
+            elif not reproduced:
+                merger.probe_failed(proposal.mask, 0.9)
         elif reproduced:
             merger.succeeded(proposal.mask, candidate, proposal.edits)
             if merger.best.key == candidate.key and output:

@@ -6,7 +6,7 @@ from collections import Counter
 from carve.search.liveness import Liveness, is_test
 from carve.search.odds import Sort, crowd_risk
 from carve.search.reading.names import WEAK_SCOPES
-from carve.search.reading.outline import Body, Part, Unit
+from carve.search.reading.outline import Body, Outline, Part, Unit
 
 UNREFERENCED = "unreferenced"
 # A unit less likely than this to be needed keeps nothing else alive.
@@ -30,7 +30,7 @@ _PLAIN_RISK = {
     Part.IMPORT: 0.4,
 }
 _CROWDED = (Part.ITEM, Part.LINE, Part.BLOCK)
-_CALLEE = re.compile(r"\s*([\w.]+) ?\(")
+_CALLEE = re.compile(r"\s*(@[\w.]+|[\w.]+(?= ?\())")
 # Other decorators may register the function somewhere.
 _INERT = re.compile(r"property|staticmethod|classmethod|overload|contextmanager|\.setter|cache")
 _REPEATED_CALLS = 4
@@ -98,17 +98,20 @@ def referenced(unit: Unit, users: list[Unit], is_sure: bool, liveness: Liveness)
     return Sort(part, "perhaps used", 0.6)
 
 
-def plain(unit: Unit, callees: dict[Body, Counter[str | None]]) -> Sort:
+def plain(unit: Unit, callees: dict[Body | Outline, Counter[str | None]]) -> Sort:
     """For a live unit that defines nothing. `callees` is this function's memory."""
-    part, body = unit.part, unit.body
+    part, body, outline = unit.part, unit.body, unit.outline
     if part is Part.PARAMETER:
         return Sort(part, "positional", 0.9)
-    # Many calls of one function in a row, such as registrations or tests, share their odds.
-    if part is Part.STATEMENT and body and len(body.units) >= _REPEATED_CALLS:
-        if body not in callees:
-            callees[body] = Counter(map(_callee, body.units))
-        if (callee := _callee(unit)) and callees[body][callee] >= _REPEATED_CALLS:
-            return Sort(part, callee, 0.25)
+    if part is Part.DECORATOR and _INERT.search(unit.text):
+        return Sort(part, "of the language", 0.9)
+    # Calls of one function share their odds. Many in a row are registrations or tests.
+    if part in (Part.STATEMENT, Part.DECORATOR) and (callee := _callee(unit)):
+        for place, risk in ((body, 0.25), (outline, 0.5)):
+            if place and place not in callees:
+                callees[place] = Counter(map(_callee, place.units))
+            if place and callees[place][callee] >= _REPEATED_CALLS:
+                return Sort(part, callee, risk)
     risk = _PLAIN_RISK.get(part, 0.5)
     return Sort(part, "", crowd_risk(risk, unit.siblings) if part in _CROWDED else risk)
 

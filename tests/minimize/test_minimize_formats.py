@@ -41,7 +41,6 @@ def test_json_keeps_its_spelling(shrink, save):
     assert (result.units_before, result.units_after) == (12, 6)
 
 
-@pytest.mark.xfail(strict=True, reason="the JSON grammar does not know these numbers")
 @pytest.mark.parametrize("number", ["1e+16", "NaN", "-Infinity"])
 def test_json_numbers_as_python_writes_them(shrink, number):
     text = f'{{"a": {number}, "b": [1, {number}, "BUG", 2], "c": {number}}}'

@@ -35,7 +35,7 @@ def reduce_files(tree_of):
             return bool(reproduced), output, None
 
         tree = tree_of(files)
-        search = Search(tree, Settings(**settings), failure=failure)
+        search = Search(tree, Settings(**settings), failure=failure, run_seconds=0.1)
         if trace:
             search.learn(tree, trace)
         score = asyncio.run(simulate(search, run, slots, jitter=jitter))

@@ -114,7 +114,6 @@ def render(name, width: int, retries=5, verbose=False) -> str:  # Draw it.
 render("panel", 80, verbose=True)
 """
     result = only(reduce_files({"a.py": source}, python_raises, level=Level.CHARS)[0])
-    print(result.decode())
     assert len(result) <= 50 and b"#" not in result and b"panel" not in result
 
 
@@ -125,3 +124,41 @@ def test_chars_never_splits_a_character(reduce_files):
     source = "héllo wörld\n世界 again\n"
     result, _ = reduce_files({"a.txt": source}, oracle, level=Level.CHARS, language="text")
     assert only(result).decode() == "é界"
+
+
+def test_the_first_member_of_a_run_is_tried_alone(reduce_files):
+    items = [{"n": number} for number in range(3000)]
+    items[1501] = "BUG"
+
+    def oracle(files):
+        return "BUG" in json.loads(only(files))
+
+    source = {"a.json": json.dumps(items)}
+    result, _ = reduce_files(source, oracle, slots=2, structure_only=True, keep_files=True)
+    assert only(result) == b'["BUG"]'
+
+
+def test_deep_json(reduce_files):
+    source = "[0, " * 150 + '"BUG"' + ", 1]" * 150
+    result, _ = reduce_files(
+        {"a.json": source}, lambda f: b"BUG" in only(f), 64, structure_only=True, keep_files=True
+    )
+    assert only(result) == b"[" * 150 + b'"BUG"' + b"]" * 150
+
+
+def test_a_parameter_goes_with_its_argument_and_its_assignment(reduce_files):
+    source = """\
+class Box:
+    def __init__(
+        self,
+        key,
+        colour=None,
+    ):
+        self.key = key
+        self.colour = colour
+def red():
+    return 1
+{}[Box("k", colour=red()).key]
+"""
+    result = only(reduce_files({"a.py": source}, python_raises)[0])
+    assert b"colour" not in result and b"red" not in result and b'Box("k").key' in result

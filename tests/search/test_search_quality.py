@@ -31,7 +31,6 @@ def test_three_lines_of_a_thousand(reduce_files):
         )
         assert result["input.txt"].decode() == "".join(f"line {number}\n" for number in wanted)
         runs.append(score.runs + OTHER_RUNS)
-    print(runs)
     assert statistics.mean(runs) <= 50 and max(runs) <= 60
 
 
@@ -48,13 +47,11 @@ def test_two_elements_of_five_hundred(reduce_files, indent):
         )
         assert json.loads(result["input.json"]) == wanted
         runs.append(score.runs + OTHER_RUNS)
-    print(runs)
     assert max(runs) <= 40
 
 
 def test_alternating_lines_in_a_wide_pool(reduce_files):
     result, score = reduce_files({"input.txt": numbered(200)}, has_lines(range(0, 200, 2)), slots=64)
-    print(score)
     assert result["input.txt"].count(b"\n") == 100
     assert score.rounds + OTHER_ROUNDS <= 15
 
@@ -63,7 +60,6 @@ def test_two_files_of_two_thousand(reduce_files):
     files = {f"d{n % 20}/e{n % 7}/f{n}.dat": f"{n}\n" for n in range(2000)}
     wanted = {"d3/e4/f123.dat", "d17/e6/f1777.dat"}
     result, score = reduce_files(files, lambda left: wanted <= left.keys(), level=Level.FILES)
-    print(score)
     assert result.keys() == wanted
     assert score.runs <= 60
 
@@ -105,7 +101,6 @@ def run_python(files):
 @pytest.mark.parametrize(("slots", "most_runs", "most_rounds"), [(1, 130, 130), (32, 400, 12)])
 def test_a_chain_of_calls(reduce_files, slots, most_runs, most_rounds):
     result, score = reduce_files(chain_project(), run_python, slots=slots)
-    print(score)
     assert sum(text.count(b"\n") for text in result.values()) <= 48
     assert score.runs <= most_runs and score.rounds <= most_rounds
 
@@ -115,6 +110,5 @@ def test_hints_that_mislead_are_soon_given_up(reduce_files):
     honest, honest_score = reduce_files(files, run_python)
     lies = Trace(opened=("m3.py",), executed={path: (1,) for path in files if path != "m5.py"})
     misled, score = reduce_files(files, run_python, trace=lies, failure="f2_7 f9_3")
-    print(score, honest_score)
     assert misled == honest
     assert score.runs <= 3 * honest_score.runs

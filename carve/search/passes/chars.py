@@ -71,7 +71,11 @@ class _Lister:
                     first = extent(children[at - 1])[0]
                 elif not (len(named) == 1 and children[0].kind() in "([{" and at):
                     continue
-                yield self._edit(Sort("list member", "", 0.5), [(first, last)])
+                edit = self._edit(Sort("list member", "", 0.5), [(first, last)])
+                if self.survey.is_last:  # As with lines, a cut anywhere may have freed it.
+                    edit.id, edit.is_required = hash((self.survey.tree.key, edit.id)), True
+                    edit.sort = Sort("list member", "again", 0.85)
+                yield edit
         if _WRAPPING.search(kind) or kind in ("call", "call_expression"):
             arguments = node.field("arguments")
             for first, last in map(extent, arguments.named_children()) if arguments else named:

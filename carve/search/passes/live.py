@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.odds import Sort
-from carve.search.passes.unwrap import unwrap_edits
+from carve.search.passes.unwrap import is_only_handler, unwrap_edits
 from carve.search.reading.outline import Part, Unit
 from carve.search.settings import Level
 
@@ -23,6 +23,8 @@ def live_edits(assessed: Assessment) -> Iterator[Edit]:
     for outline in survey.outlines.values():
         for unit in outline.units:
             if unit not in live or (skips_lines and unit.lines < 2) or unit.is_filler:
+                continue
+            if is_only_handler(unit):
                 continue
             if unit.shares_line and assessed.gain[unit] < _WORTH_A_CUT_INSIDE:
                 continue

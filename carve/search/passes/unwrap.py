@@ -52,6 +52,17 @@ def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
     return edit
 
 
+def is_only_handler(unit: Unit) -> bool:
+    parent = unit.parent
+    if (
+        unit.part is not Part.CLAUSE
+        or not parent
+        or not _TRY.match(unit.outline.masked, parent.start)
+    ):
+        return False
+    return sum(child.part is Part.CLAUSE for child in parent.children) == 1
+
+
 def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sort:
     masked = unit.outline.masked
     if bound := _BINDS.search(masked, unit.start, arm.units[0].start):
@@ -60,6 +71,10 @@ def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sor
             return Sort("unwrap", "binds a name", 0.97)
     if unit.part is not Part.BRANCH:
         return Sort("unwrap", unit.part, 0.6 if unit.part is Part.LOOP else 0.8)
+    if arm.units[-1].part is Part.RETURN and unit.body:
+        following = unit.body.units[unit.body.units.index(unit) + 1 :]
+        if any(member in assessed.liveness.live for member in following[:5]):
+            return Sort("unwrap", "early exit", 0.7)
     if live_arms > 1:
         return Sort("unwrap", "one of several", 0.6)
     has_run = assessed.clues.ran(unit.outline.path, *unit.span[:2])

@@ -10,8 +10,6 @@ from carve.search.reading import languages as lang
 from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
 
 _MAX_DEPTH = 80
-# In a file this large, parts below a fraction of it are not looked into until it has shrunk.
-_LARGE_FILE, _FRACTION = 1 << 20, 200
 _NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
 _HEADER_FIELDS = ("condition", "name", "value")
 
@@ -40,24 +38,16 @@ def read_syntax(outline: Outline) -> None:
         node for kind in _comment_kinds(outline.language) for node in root.find_all(kind=kind)
     ]
     outline.mask(sorted(map(extent, comments)))
-    reader = _Reader(outline)
-    members = root.named_children()
-    if reader.is_json and len(members) == 1:
-        reader.look_into(root, outline.root, 0)
-    else:
-        part = Part.ITEM if reader.is_json else None
-        reader.add_members(members, outline.root, Body(is_code=not part), part, 0)
+    _Reader(outline).add_members(root.named_children(), outline.root, Body(is_code=True), None, 0)
 
 
 class _Reader:
     def __init__(self, outline: Outline) -> None:
         self.outline, self.masked, self.view = outline, outline.masked, outline.view
         self.language = outline.language or ""
-        self.is_json = self.language == "json"
         self.open_lists = lang.OPEN_LISTS | (
             lang.SHELL_OPEN_LISTS if self.language == "bash" else set()
         )
-        self.smallest = len(self.masked) // _FRACTION if len(self.masked) > _LARGE_FILE else 0
 
     def add_members(
         self, nodes: Sequence[SgNode], parent: Unit, body: Body, part: Part | None, depth: int
@@ -80,10 +70,10 @@ class _Reader:
             cut = self.view.cut
             room = cut(*lines) if lines and body.filler else None
             body.members.append(Member(cut(start, end, body.filler), comma and cut(*comma), room))
-            if not lines and (self.is_json or node.kind() in lang.NAMED_MEMBERS):
+            if not lines and node.kind() in lang.NAMED_MEMBERS:
                 lines = (start, comma[1] if comma else end)
             if step > 1 and lines:
-                self.outline.add(part or Part.BLOCK, parent, *lines, start, body)
+                self.outline.add(part or Part.BLOCK, parent, *lines, start, body, is_run=True)
             elif lines:
                 self._add_unit(node, parent, lines, start, body, part, depth)
             elif step == 1:
@@ -121,10 +111,10 @@ class _Reader:
     def _visit(self, node: SgNode, unit: Unit, depth: int) -> None:
         """Find the lists inside a node, which belongs to `unit`."""
         start, end = extent(node)
-        if depth > _MAX_DEPTH or end - start < max(1, self.smallest):
+        if depth > _MAX_DEPTH or end - start < max(1, self.outline.smallest):
             return
         kind = node.kind()
-        is_flat = not self.is_json and self.masked.find("\n", start, end) < 0
+        is_flat = self.masked.find("\n", start, end) < 0
         if is_flat and self.language == "python" and _NAMED_MEMBER.search(self.masked, start, end):
             is_flat = "string" in kind
         # Where blocks have no brackets, one of a single line may still have that line to itself.
@@ -155,9 +145,9 @@ class _Reader:
             self.outline.strings.append((start, end))
         else:
             unit.is_scope |= kind in lang.FUNCTION_VALUES
-            self.look_into(node, unit, depth)
+            self._look_into(node, unit, depth)
 
-    def look_into(self, node: SgNode, unit: Unit, depth: int) -> None:
+    def _look_into(self, node: SgNode, unit: Unit, depth: int) -> None:
         is_control = lang.PARTS.get(node.kind()) in (Part.BRANCH, Part.LOOP, Part.CLAUSE)
         else_at = None
         for child in node.children():
@@ -186,6 +176,10 @@ class _Reader:
         self, nodes: Sequence[SgNode], unit: Unit, depth: int, filler: bytes = b""
     ) -> None:
         body = Body(lang.FILLERS.get(self.language, filler), is_code=True, header=unit.anchor)
+        block: Unit | None = unit
+        while block and block.part is Part.CLAUSE:
+            block = block.parent
+        body.outer = block.body if block else None
         unit.arms.append(body)
         self.add_members(nodes, unit, body, None, depth)
 

@@ -16,7 +16,7 @@ _SUFFIXES = {
     "go": "go",
     "java": "java",
     "javascript": "js cjs mjs jsx",
-    "json": "json jsonl ndjson jsonc",
+    "json": "json jsonl ndjson",
     "kotlin": "kt kts",
     "lua": "lua",
     "php": "php",

@@ -87,7 +87,7 @@ class _Blocks:
                 if self.outline.view.is_wide
                 else self.outline.masked.index(head.text, head.start)
             )
-            unit = self.outline.add(part, parent, head.start, last.end, mark, body)
+            unit = self.outline.add(part, parent, head.start, last.end, mark, body, is_run=step > 1)
             body.members.append(Member(unit.span))
             if step == 1 and part is Part.BLOCK and depth < _MAX_DEPTH:
                 self._add_arms(unit, head.text, marks, depth)

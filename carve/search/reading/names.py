@@ -146,7 +146,7 @@ class _Namer:
         if rest.lstrip().startswith("require("):
             unit.part = Part.IMPORT
         # `x += 1` reads x as well.
-        is_update = operator[0] in "-+*/|&"
+        is_update = operator.startswith(tuple("-+*/|&"))
         plain, used = [], text[found.span("targets")[not is_update] : found.start("operator")]
         for target in targets.replace("->", ".").split(","):
             *owners, name = WORD.findall(target) or [""]

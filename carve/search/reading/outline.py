@@ -4,6 +4,7 @@ Offsets here count characters of the view, unless they are in a `Span`.
 """
 
 import enum
+import re
 import zlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -13,11 +14,15 @@ from typing import NamedTuple
 from carve.search.reading.view import View
 from carve.tree.delta import Span
 
+_REST_OF_LINE = re.compile(r"[ \t\r]*[,;]?[ \t\r]*(\n|\Z)")
+
 # A name, and the scope in which it is looked up.
 Key = tuple[Hashable, str]
 
 # With more members than this, a list is cut in runs of members until it is shorter.
 _MAX_MEMBERS, _RUNS = 2000, 256
+# In a file this large, parts below a fraction of it are not looked into until it has shrunk.
+_LARGE_FILE, _FRACTION = 1 << 20, 200
 
 
 class Part(enum.StrEnum):
@@ -55,6 +60,7 @@ class Body:
     strict_commas: bool = False
     is_code: bool = False
     header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
+    outer: "Body | None" = None  # The list that holds the block which holds this one.
     crowd: int = 1  # The most members that it was seen with.
     members: list[Member] = field(default_factory=list)
     units: list["Unit"] = field(default_factory=list)
@@ -118,19 +124,29 @@ class Outline:
         self.star_imports: list[str] = []
         self.keywords: set[str] = set()  # The names of arguments.
         self.parameters: set[str] = set()  # Those that are units.
+        self.smallest = len(view.data) // _FRACTION if len(view.data) > _LARGE_FILE else 0
         size, lines = len(view.data), len(view.lines) - 1
         self.root = Unit(Part.FILE, self, None, 0, size, (0, 1 << 62, b""), -1, lines)
         self.units = [self.root]
         self.comments: list[Unit] = []
 
     def add(
-        self, part: Part, parent: Unit, start: int, end: int, mark: int, body: Body | None = None
+        self,
+        part: Part,
+        parent: Unit,
+        start: int,
+        end: int,
+        mark: int,
+        body: Body | None = None,
+        is_run: bool = False,
     ) -> Unit:
         view = self.view
         lines = view.text.count("\n", start, end)
         unit = Unit(
             part, self, parent, start, end, view.cut(start, end), view.start(mark), lines, body
         )
+        if is_run:  # It starts where its first member does, which will be a unit of its own later.
+            unit.id = unit_id(unit.id, unit.span[1])
         if body:
             body.units.append(unit)
         parent.children.append(unit)
@@ -154,8 +170,8 @@ class Outline:
             return None
         if masked[end - 1] == "\n":
             return first, end
-        last = masked.find("\n", end) + 1 or len(masked)
-        return (first, last) if masked[end:last].strip() in ("", ",", ";") else None
+        rest = _REST_OF_LINE.match(masked, end)
+        return (first, rest.end()) if rest else None
 
 
 def path_seed(path: str) -> int:

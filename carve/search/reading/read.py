@@ -4,6 +4,7 @@ import bisect
 import re
 
 from carve.search.reading.grammar import read_syntax
+from carve.search.reading.json_text import read_json
 from carve.search.reading.languages import language_of
 from carve.search.reading.layout import read_layout
 from carve.search.reading.names import add_names
@@ -12,6 +13,7 @@ from carve.search.reading.view import View
 from carve.search.settings import Hint, Settings
 
 _BLANK_LINES = re.compile(r"(?m)^(?:[ \t\r\f]*\n)+|^[ \t]+\Z")
+_LONG_LINE = re.compile(r"(?m)^.{50000}")
 # Past this, words are too many to be worth collecting.
 _MAX_NAMED_BYTES = 2 << 20
 
@@ -21,11 +23,16 @@ def read(view: View, settings: Settings) -> Outline:
     is_plain = language == "text"
     if is_plain or view.is_wide or (Hint.GRAMMAR not in settings.hints and not settings.language):
         language = None
+    # The parser counts each node's column from the start of its line.
+    if language != "json" and _LONG_LINE.search(view.text):
+        language = None
     outline = Outline(view, language)
-    if language:
-        read_syntax(outline)
-    else:
+    if language == "json" and not read_json(outline):
+        outline.language = None
+    if outline.language is None:
         read_layout(outline, is_plain)
+    elif language != "json":
+        read_syntax(outline)
     if not view.is_wide:
         _add_comments(outline)
         if not is_plain and not settings.structure_only and len(view.data) < _MAX_NAMED_BYTES:
