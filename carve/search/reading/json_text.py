@@ -1,0 +1,79 @@
+"""Outlining JSON and JSON Lines. Python's own scanner finds where each value ends."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+
+# Only extents matter, so numbers are not converted, however long they are.
+_DECODER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
+_SPACE = re.compile(r"\s*")
+_COLON = re.compile(r"\s*:\s*")
+_COMMA = re.compile(r"(\s*,)\s*")
+
+
+class _Item(NamedTuple):
+    start: int
+    value: int  # After the key, in an object.
+    end: int
+    comma_end: int | None
+    following: int
+
+
+def read_json(outline: Outline) -> bool:
+    """Say whether the text is JSON. If it is not, nothing is added."""
+    text = outline.masked
+    try:
+        documents = list(_documents(text))
+    except (ValueError, RecursionError):
+        return False
+    pending = [(outline.root, documents[0].start)] if len(documents) == 1 else []
+    if len(documents) > 1:
+        pending = _add(outline, outline.root, documents)
+    for parent, start in pending:
+        if text[start] in "[{":
+            pending += _add(outline, parent, list(_items(text, start)))
+    return True
+
+
+def _add(outline: Outline, parent: Unit, items: list[_Item]) -> list[tuple[Unit, int]]:
+    """Return the values that are worth looking into, each with its unit."""
+    body, cut, step = Body(strict_commas=True), outline.view.cut, run_length(len(items))
+    inner = []
+    for at in range(0, len(items), step):
+        first, last = items[at], items[min(at + step, len(items)) - 1]
+        lines = outline.whole_lines(first.start, last.end)
+        comma = last.comma_end and cut(last.end, last.comma_end if lines else last.following)
+        body.members.append(Member(cut(first.start, last.end), comma or None))
+        extent = lines or (first.start, last.following if last.comma_end else last.end)
+        unit = outline.add(Part.ITEM, parent, *extent, first.start, body, is_run=step > 1)
+        if step == 1 and last.end - first.value >= outline.smallest:
+            inner.append((unit, first.value))
+    return inner
+
+
+def _documents(text: str) -> Iterator[_Item]:
+    at = _after_space(text, 0)
+    while at < len(text):
+        end = _DECODER.raw_decode(text, at)[1]
+        yield _Item(at, at, end, None, end)
+        at = _after_space(text, end)
+
+
+def _items(text: str, opening: int) -> Iterator[_Item]:
+    at = _after_space(text, opening + 1)
+    while text[at] not in "]}":
+        value, end = at, _DECODER.raw_decode(text, at)[1]
+        if text[opening] == "{" and (colon := _COLON.match(text, end)):
+            value, end = colon.end(), _DECODER.raw_decode(text, colon.end())[1]
+        comma = _COMMA.match(text, end)
+        following = comma.end() if comma else _after_space(text, end)
+        yield _Item(at, value, end, comma.end(1) if comma else None, following)
+        at = following
+
+
+def _after_space(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
