@@ -44,6 +44,8 @@ class Loop:
         self._wake = asyncio.Event()
         self._verdicts, self._next_check = 0, _FIRST_CHECK
         self._collisions = 0
+        if judge.baseline:
+            search.set_pace(judge.baseline.seconds)
 
     async def run(self) -> None:
         """Return when the search is finished. Raises `OutOfRuns` or `Doubt`."""

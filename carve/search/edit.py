@@ -76,18 +76,21 @@ def _mend(new: Spans, old: Spans, bodies: Collection[Body]) -> Spans:
         # Its block has been unwrapped since, so its statements were those of the list around it.
         return body.outer is not None and body.outer not in bodies and is_left_empty(body.outer)
 
-    commas: list[Span] = []
+    def is_whole(text: Span) -> bool:
+        return not (covers(old, text[0], text[0] + 1) or covers(old, text[1] - 1, text[1]))
+
+    extras: list[Span] = []
     fillers: list[tuple[Span, Span]] = []
     for body in bodies:
         if body.filler and is_left_empty(body):
-            # It takes the place of a member that no earlier cut has taken.
-            room = [
-                (m.lines, m.text) for m in body.members if m.lines and not covers(old, *m.text[:2])
-            ]
+            # It takes the place of a member whose ends no earlier cut has taken.
+            room = [(m.lines, m.text) for m in body.members if m.lines and is_whole(m.text)]
             fillers += room[:1]
+        elif body.owner and not last_member(body):
+            extras.append(body.owner)
         elif body.strict_commas and (last := last_member(body)):
-            commas += [last.comma] if last.comma and last is not body.members[-1] else []
-    return combine([*_around(new, sorted(fillers)), *commas])
+            extras += [last.comma] if last.comma and last is not body.members[-1] else []
+    return combine([*_around(new, sorted(fillers)), *extras])
 
 
 def _around(spans: Spans, fillers: list[tuple[Span, Span]]) -> list[Span]:

@@ -35,6 +35,7 @@ class Merger:
         # For sets of wins that probes were built on: how much likelier their failures make a clash.
         self._doubts: dict[int, float] = {}
         self._head = (0, tree)
+        self._known_chances: list[float] | None = None
 
     def head(self) -> tuple[int, Tree]:
         """The tree to build new probes on, and the wins that it has."""
@@ -53,7 +54,9 @@ class Merger:
     ) -> tuple[int, Candidate] | None:
         """A run that is worth spending on merging alone. `flying` has those under way."""
         chances = self._chances()
-        masks = [self._mask(length) for length in range(len(chances) + 1)]
+        masks = list(
+            itertools.accumulate((win.bit for win in self.pending), initial=self.best_mask)
+        )
         open_lengths = [length for length, chance in enumerate(chances, 1) if chance > 0]
         if not open_lengths:
             return None
@@ -75,6 +78,7 @@ class Merger:
 
     def succeeded(self, mask: int, candidate: Candidate, edits: list[Edit]) -> None:
         """`mask` has the wins that the candidate was built on, and `edits` are its own."""
+        self._known_chances = None
         self._odds.count(_CLASH, passed=sum(bool(win.bit & mask) for win in self.pending))
         if edits:
             self._wins.append(Win(self._next_bit, edits))
@@ -91,6 +95,7 @@ class Merger:
 
     def probe_failed(self, mask: int, chance: float) -> None:
         if mask & ~self.best_mask:
+            self._known_chances = None
             self._doubts[mask] = self._doubts.get(mask, 1) / max(0.05, 1 - chance)
 
     def merge_failed(self, mask: int, names: set[str]) -> None:
@@ -98,7 +103,8 @@ class Merger:
             return
         if not any(clash & mask == clash for clash in self._clashing):
             self._odds.count(_CLASH, failed=0.5 if self._clashing else 1)
-        self._clashing.append(mask)
+            self._clashing = [mask, *(clash for clash in self._clashing if clash & mask != mask)]
+        self._known_chances = None
         # A win that the output blames goes last, so that the others merge without it.
         self.pending.sort(
             key=lambda win: (
@@ -108,8 +114,10 @@ class Merger:
 
     def take_clashing(self) -> Win | None:
         """The win, if any, that is now known not to go with the best tree."""
+        left = {clash & ~self.best_mask for clash in self._clashing}
         for win in self.pending:
-            if any(not clash & ~(self.best_mask | win.bit) for clash in self._clashing):
+            if win.bit in left:
+                self._known_chances = None
                 self.pending.remove(win)
                 self._wins.remove(win)
                 self._clashing = [clash for clash in self._clashing if not clash & win.bit]
@@ -129,6 +137,8 @@ class Merger:
 
     def _chances(self) -> list[float]:
         """For each prefix of the pending wins: the chance that it reproduces."""
+        if self._known_chances is not None:
+            return self._known_chances
         chances, mask, fine = [], self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
@@ -143,4 +153,5 @@ class Merger:
             # One of the wins up to there clashes, and each is as likely as the others.
             suspects = chances.index(0) + 1
             chances[:suspects] = [1 - length / suspects for length in range(1, suspects + 1)]
+        self._known_chances = chances
         return chances

@@ -244,7 +244,7 @@ class Planner:
         return suspicion
 
     def _cannot_split(self, edits: list[Edit], size: int) -> bool:
-        """Whether this very group has failed before, as happens when its members need each other."""
+        """Whether this very group has failed before, as when its members need each other."""
         name = hash(frozenset(edit.id for edit in edits))
         then, self._failed[name] = self._failed.get(name), size
         is_knot = then is not None and all(edit.needs for edit in edits)

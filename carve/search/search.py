@@ -54,7 +54,6 @@ class Search:
         command: str = "",
         rejected: dict[int, int] | None = None,
         can_trace: bool = False,
-        run_seconds: float = 1,
     ) -> None:
         """`rejected` is kept up to date, and lets a later search go on from this one."""
         self._settings, self._odds = settings, Odds()
@@ -72,9 +71,7 @@ class Search:
         self._listed: Survey | None = None
         self._listing: Survey | None = None
         self._verdicts_since = self._slices = 0
-        # Rounded, so that the same job takes the same course when run again.
-        pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
-        self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
+        self.set_pace(0)
         self._is_outdated = True
         self._memory = Memory(self._planner.rejected)
         self._is_fresh_trace = False
@@ -91,6 +88,12 @@ class Search:
     def has_homework(self) -> bool:
         """Whether `do_homework` should be called when there is time."""
         return self._homework is not None
+
+    def set_pace(self, run_seconds: float) -> None:
+        """The slower the command, the more thought a run deserves."""
+        # Rounded, so that the same job takes the same course when it is run again.
+        pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
+        self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
 
     def do_homework(self) -> None:
         """Do a fraction of a second's reading."""

@@ -18,6 +18,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from simulation import simulate
+
 from carve.coordinator.reduction import Plan
 from carve.jobs.command import Expectation
 from carve.jobs.progress import silent
@@ -26,7 +28,6 @@ from carve.search.search import Search
 from carve.search.settings import Hint, Level, Settings
 from carve.tree.scan import Selection, scan
 from carve.workers.pool import Placement
-from simulation import simulate
 
 BASELINE_AND_CHECK_ROUNDS = 3
 
@@ -82,8 +83,13 @@ async def measure(args):
 
         settings = Settings(Level(args.level), frozenset(Hint) - set(args.without))
         search = Search(
-            reduction.whole, settings, baseline.seen.excerpt, case["must_match"], " ".join(task.argv)
+            reduction.whole,
+            settings,
+            baseline.seen.excerpt,
+            case["must_match"],
+            " ".join(task.argv),
         )
+        search.set_pace(case["seconds"])
         if baseline.trace:
             search.learn(reduction.whole, baseline.trace)
         started = time.process_time()
@@ -101,7 +107,11 @@ async def measure(args):
                 print(f"{runs:5} runs {passed:4} ok {lines:7} lines  {name}", file=sys.stderr)
             for path in search.best.layout:
                 with contextlib.suppress(KeyError):
-                    print(f"=== {path}\n{search.best.read(path).decode(errors='replace')}", end="", file=sys.stderr)
+                    print(
+                        f"=== {path}\n{search.best.read(path).decode(errors='replace')}",
+                        end="",
+                        file=sys.stderr,
+                    )
         return {
             "case": args.case,
             "slots": args.slots,

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from simulation import simulate
 
 from carve.search.search import Search
 from carve.search.settings import Settings
@@ -8,7 +9,6 @@ from carve.tree.blobs import Blobs
 from carve.tree.scan import Selection, scan
 from carve.tree.snapshot import Kind
 from carve.tree.tree import Tree
-from simulation import simulate
 
 
 def files_of(tree):
@@ -35,7 +35,7 @@ def reduce_files(tree_of):
             return bool(reproduced), output, None
 
         tree = tree_of(files)
-        search = Search(tree, Settings(**settings), failure=failure, run_seconds=0.1)
+        search = Search(tree, Settings(**settings), failure=failure)
         if trace:
             search.learn(tree, trace)
         score = asyncio.run(simulate(search, run, slots, jitter=jitter))

@@ -114,7 +114,7 @@ def render(name, width: int, retries=5, verbose=False) -> str:  # Draw it.
 render("panel", 80, verbose=True)
 """
     result = only(reduce_files({"a.py": source}, python_raises, level=Level.CHARS)[0])
-    assert len(result) <= 50 and b"#" not in result and b"panel" not in result
+    assert result == b'def render():\n    box = {}\n    return box["k"]\nrender()\n'
 
 
 def test_chars_never_splits_a_character(reduce_files):

@@ -62,5 +62,7 @@ def test_the_result_reproduces_and_is_minimal(reduce_files, seed):
 
 def test_level_files_leaves_contents_alone(reduce_files):
     files = {"a.txt": "one\ntwo\n", "b.txt": "three\n"}
-    result, _ = reduce_files(files, lambda left: b"two" in left.get("a.txt", b""), level=Level.FILES)
+    result, _ = reduce_files(
+        files, lambda left: b"two" in left.get("a.txt", b""), level=Level.FILES
+    )
     assert result == {"a.txt": b"one\ntwo\n"}

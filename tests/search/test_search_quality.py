@@ -51,7 +51,9 @@ def test_two_elements_of_five_hundred(reduce_files, indent):
 
 
 def test_alternating_lines_in_a_wide_pool(reduce_files):
-    result, score = reduce_files({"input.txt": numbered(200)}, has_lines(range(0, 200, 2)), slots=64)
+    result, score = reduce_files(
+        {"input.txt": numbered(200)}, has_lines(range(0, 200, 2)), slots=64
+    )
     assert result["input.txt"].count(b"\n") == 100
     assert score.rounds + OTHER_ROUNDS <= 15
 

@@ -176,7 +176,7 @@ class _Namer:
             source = self.outline.path.split("/")[-2:-1]
         unit.uses = tuple((MODULE, word) for word in source)
         imported = list(_PYTHON_IMPORTED.finditer(text, head.end()))
-        body, view = Body(strict_commas="(" not in text), self.outline.view
+        body, view = Body(strict_commas="(" not in text, owner=unit.span), self.outline.view
         for match in imported:
             if match[1] == "*":
                 self.outline.star_imports += ["module " + word for word in source[-1:]]

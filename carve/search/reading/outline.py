@@ -61,6 +61,7 @@ class Body:
     is_code: bool = False
     header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
     outer: "Body | None" = None  # The list that holds the block which holds this one.
+    owner: Span | None = None  # What goes when the last member does.
     crowd: int = 1  # The most members that it was seen with.
     members: list[Member] = field(default_factory=list)
     units: list["Unit"] = field(default_factory=list)
