@@ -205,7 +205,10 @@ class Judge:
         return seen
 
     def timed(self, task: Task) -> Task:
-        load, baseline, seconds = load_of(self.pool), self.baseline, self.timeout
+        baseline, seconds = self.baseline, self.timeout
+        # A command such as `make -j` keeps several CPUs busy by itself.
+        cpus = baseline.cpu_seconds / max(baseline.seconds, 0.1) if baseline else 1
+        load = load_of(self.pool, round(self.pool.width * max(1, cpus)))
         if seconds and task.criteria.hang:
             seconds *= HANG_MARGIN
         elif baseline and not seconds:

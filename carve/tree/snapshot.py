@@ -70,7 +70,7 @@ class Snapshot:
         first = bisect.bisect_left(self.paths, directory + "/")
         return self.paths[first : bisect.bisect_left(self.paths, directory + "0", first)]
 
-    @property
+    @functools.cached_property
     def prerequisites(self) -> list[str]:
         return [
             path

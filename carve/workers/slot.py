@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from carve.tree import disk
 from carve.tree.blobs import Blobs
@@ -26,6 +27,14 @@ def _stamp(status: os.stat_result) -> _Stamp:
     if stat.S_ISDIR(status.st_mode):
         return (status.st_mode, status.st_ino)
     return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class _Warmth(NamedTuple):
+    """Only what a run made may stay: nothing of the next tree, nor of the last."""
+
+    stays: re.Pattern[str]
+    layout: Layout
+    outdated: set[str]
 
 
 class Slot:
@@ -51,29 +60,28 @@ class Slot:
             self.empty()
             self.root = root
         entries = snapshot.entries
-        stays = re.compile("|".join(warm)) if warm else None
         outdated = [path for path, spans in self._held.items() if layout.get(path) != spans]
         if entries is not self._entries:
             outdated += [path for path in self._held if entries.get(path) != self._entries[path]]
-        for path in outdated:
+        for path in outdated if self._held else list(self._stamps[""]):  # What was adopted goes.
             self._forget(path)
-        self._entries = entries
+        warmth = _Warmth(re.compile("|".join(warm)), layout, set(outdated)) if warm else None
         try:
-            self._sweep(stays, {*map(parent_of, outdated), *self._closed})
+            self._sweep(warmth, {"", *map(parent_of, outdated), *self._closed})
         except PermissionError:
             self.empty()
-            self._entries = entries
             self._sweep(None, set())
+        self._entries = entries
 
         # Every patched file gets the same fresh time, so that no build tool can tell in which
         # order this slot came by them. Warm build output instead needs to know what changed.
         now = time.time_ns()
-        for path in [] if stays else [path for path, spans in self._held.items() if spans]:
+        for path in [] if warmth else [path for path, spans in self._held.items() if spans]:
             os.utime(f"{root}/{path}", ns=(now, now))
             self.restamp([path])
         for path in sorted(layout.keys() - self._held.keys()):
             entry, spans = entries[path], layout[path]
-            fresh = spans or (stays and self._used)
+            fresh = spans or (warmth and self._used)
             written = entry._replace(mtime_ns=now) if fresh else entry
             self._write(snapshot, path, written, spans, shared)
             self._held[path] = spans
@@ -83,12 +91,13 @@ class Slot:
         self.restamp(self._closed)
         self._used = True
         # What a run leaves beside warm output lies in directories that have no stamp.
-        if not stays:
+        if not warmth:
             self._mark()
 
     def adopt(self) -> None:
         """Take all that the slot now holds as its clean state, for `restore`."""
         self._forget_all()
+        self._used = True
         for directory, directories, files in os.walk(self.root):
             names = (os.path.join(directory, name) for name in directories + files)
             self.restamp(name[len(self.root) + 1 :] for name in names)
@@ -146,7 +155,7 @@ class Slot:
                 return {*paths, *map(parent_of, paths)}
         return set(self._stamps)
 
-    def _sweep(self, stays: re.Pattern[str] | None, also: set[str]) -> None:
+    def _sweep(self, warmth: _Warmth | None, also: set[str]) -> None:
         """Remove and forget all that is not as it was stamped. `also` names places to look."""
         outer = self.home / "tree"
         for directory in (outer, Path(self.root)):
@@ -160,9 +169,9 @@ class Slot:
         # From the top down, so that no directory is entered before it is known to be one.
         for path in sorted(self._touched() | also):
             if path in self._stamps:
-                self._sweep_directory(path, stays)
+                self._sweep_directory(path, warmth)
 
-    def _sweep_directory(self, directory: str, stays: re.Pattern[str] | None) -> None:
+    def _sweep_directory(self, directory: str, warmth: _Warmth | None) -> None:
         full, prefix = f"{self.root}/{directory}", directory and directory + "/"
         if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(full, stat.S_IRWXU)
@@ -176,11 +185,11 @@ class Slot:
                 continue
             path, is_directory = prefix + name, stat.S_ISDIR(status.st_mode)
             self._forget(path)
-            may_stay = stays and path not in self._entries
-            if stays and may_stay and stays.search(path + "/" * is_directory):
+            is_output = warmth and path not in warmth.layout and path not in warmth.outdated
+            if warmth and is_output and warmth.stays.search(path + "/" * is_directory):
                 continue
-            if may_stay and is_directory:
-                self._sweep_directory(path, stays)
+            if is_output and is_directory:
+                self._sweep_directory(path, warmth)
                 with contextlib.suppress(OSError):  # It holds something warm.
                     os.rmdir(f"{self.root}/{path}")
             else:

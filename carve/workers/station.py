@@ -140,6 +140,9 @@ class Station:
             origins, root = checkout.snapshot.origins, self.slot.root
             cwd = os.path.normpath(os.path.join(root, task.cwd))
             argv, env = redirect_argv(argv, origins, root), redirect_env(env, origins, root)
+            if ".venv" in checkout.snapshot.prerequisites or "UV_PROJECT_ENVIRONMENT" in env:
+                # Or `uv run` would point the environment that all slots use at this one.
+                env.setdefault("UV_NO_SYNC", "1")
             moving += filter(None, [checkout.shared])
         env |= {"PWD": cwd, "TMPDIR": str(self._temporary), "CARVE_SLOT": str(self._number)}
         report = str(self._temporary / "test-report.xml")

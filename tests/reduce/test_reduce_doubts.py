@@ -100,11 +100,12 @@ def test_each_running_probe_has_its_own_slot_number(reduce, make_tree, log):
     assert len(done.lines("t.sh")) == 5 and "CARVE_SLOT" not in done.stderr
 
 
-def test_warm_output_stays_between_probes(reduce, make_tree, log):
-    source = make_tree({"t.sh": needed(4)})
+@pytest.mark.parametrize("built", [{}, {"cache/deps/old": "x\n"}])
+def test_warm_output_stays_between_probes(reduce, make_tree, log, built):
+    source = make_tree({"t.sh": needed(30)} | built)
     build = f"test -d cache/deps || {{ echo >> {log}; mkdir -p cache/deps; }}"
     done = reduce(source, "--warm", "deps", "--", f"mkdir stray && {{ {build}; }} && sh t.sh")
-    assert len(done.verified().lines("t.sh")) == 5
+    assert len(done.verified().lines("t.sh")) == 31
     assert len(logged(log)) < done.json["runs"] / 3
 
 

@@ -180,3 +180,19 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
     # The deliberate samples: the second baseline run, and the checks of the best tree.
     checks = sum(result.runs > verdicts for verdicts in (12, 48, 192))
     assert sum(count - 1 for count in probes.values() if count) <= 1 + checks
+
+
+@pytest.mark.parametrize("find_from", [0, 10**9])
+def test_a_slot_gives_up_what_it_had_adopted(make_tree, tmp_path, monkeypatch, find_from):
+    monkeypatch.setattr(slots, "_FIND_FROM", find_from)
+    with random_tree(random.Random(0), make_tree) as tree:
+        slot = slots.Slot(make_tree({}, "slot"), tree.blobs)
+        slot.hold(tree.snapshot, tree.layout, "")
+        root = tmp_path / slot.root
+        fresh = on_disk(root)
+        (root / "built").touch()
+        slot.adopt()
+        (root / "stray").touch()
+        assert slot.restore() and (root / "built").exists() and not (root / "stray").exists()
+        slot.hold(tree.snapshot, tree.layout, "")
+        assert on_disk(root) == fresh
