@@ -6,14 +6,12 @@ Runs and rounds include the baseline and the final check.
 
 import argparse
 import asyncio
-import contextlib
 import json
 import os
 import pickle
 import sqlite3
 import sys
-import time
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -30,6 +28,40 @@ from carve.tree.scan import Selection, scan
 from carve.workers.pool import Placement
 
 BASELINE_AND_CHECK_ROUNDS = 3
+
+
+class Log:
+    """For tuning: every probe, then what the runs were spent on, then the result."""
+
+    def __init__(self, search):
+        self.search, self.runs, self.passed = search, Counter(), Counter()
+
+    def add(self, score, proposal, answer):
+        reproduced, edits, base = answer[0], proposal.edits, proposal.candidate.base
+        sorts = sorted({f"{edit.sort.what}/{edit.sort.why}" for edit in edits}) or [proposal.kind]
+        name = sorts[0] if len(edits) <= 1 else "(groups)"
+        self.runs[name] += 1
+        self.passed[name] += reproduced
+        detail = "" if reproduced else answer[1].strip()[-160:]
+        if len(edits) == 1:
+            start, end, _ = edits[0].spans[0] if edits[0].spans else (0, 0, b"")
+            detail = (edits[0].path, end and base.original(edits[0].path)[start:end].strip()[:60])
+        print(
+            f"{score.runs:4} {score.rounds:5.1f} {self.search.best.size.lines:6}",
+            "ok" if reproduced else "--",
+            f"{proposal.group.chance if edits else 1:.2f} n={len(edits)}",
+            proposal.candidate.size.lines - base.size.lines,
+            ", ".join(sorts[:4]),
+            repr(detail),
+            file=sys.stderr,
+        )
+
+    def summarise(self):
+        for name, runs in self.runs.most_common():
+            print(f"{runs:5} runs {self.passed[name]:4} ok  {name}", file=sys.stderr)
+        best = self.search.best
+        for path in filter(best.lines, best.layout):
+            print(f"=== {path}\n{best.read(path).decode(errors='replace')}", file=sys.stderr)
 
 
 async def measure(args):
@@ -58,29 +90,6 @@ async def measure(args):
             memory.execute("REPLACE INTO v VALUES (?, ?)", (key, pickle.dumps(answer)))
             return answer
 
-        sorts = defaultdict(lambda: [0, 0, 0, 0])
-
-        def on_verdict(score, proposal, answer):
-            edits = proposal.group.edits if proposal.group else []
-            cut = proposal.candidate.base.size.lines - proposal.candidate.size.lines
-            names = {f"{edit.sort.what}/{edit.sort.why}" for edit in edits} or {proposal.kind}
-            tally = sorts[min(names) if len(edits) <= 1 else "(groups)"]
-            for at, amount in enumerate((1, answer[0], cut * answer[0], len(edits))):
-                tally[at] += amount
-            if args.log:
-                chance = proposal.group.chance if proposal.group else 1
-                what = ", ".join(sorted(names)[:4])
-                if len(edits) == 1:
-                    edit, base = edits[0], proposal.candidate.base
-                    start, end, _ = edit.spans[0] if edit.spans else (0, 0, b"")
-                    what += f" {edit.path} {base.original(edit.path)[start:end].strip()[:60] if end else ''}"
-                why = "" if answer[0] or len(edits) == 1 else answer[1].strip()[-160:]
-                print(
-                    f"{score.runs:4} {score.rounds:5.1f} {search.best.size.lines:6}"
-                    f" {'ok' if answer[0] else '--'} {chance:.2f} n={len(edits)} -{cut} {what} {why!r}",
-                    file=sys.stderr,
-                )
-
         settings = Settings(Level(args.level), frozenset(Hint) - set(args.without))
         search = Search(
             reduction.whole,
@@ -92,7 +101,7 @@ async def measure(args):
         search.set_pace(case["seconds"])
         if baseline.trace:
             search.learn(reduction.whole, baseline.trace)
-        started = time.process_time()
+        log = Log(search) if args.log else None
         score = await simulate(
             search,
             run,
@@ -100,18 +109,10 @@ async def measure(args):
             max_runs=args.max_runs - fixed_runs,
             until_lines=args.until_lines,
             jitter=args.jitter,
-            on_verdict=on_verdict,
+            on_verdict=log and log.add,
         )
-        if args.log:
-            for name, (runs, passed, lines, _) in sorted(sorts.items(), key=lambda it: -it[1][0]):
-                print(f"{runs:5} runs {passed:4} ok {lines:7} lines  {name}", file=sys.stderr)
-            for path in search.best.layout:
-                with contextlib.suppress(KeyError):
-                    print(
-                        f"=== {path}\n{search.best.read(path).decode(errors='replace')}",
-                        end="",
-                        file=sys.stderr,
-                    )
+        if log:
+            log.summarise()
         return {
             "case": args.case,
             "slots": args.slots,
@@ -119,7 +120,6 @@ async def measure(args):
             "runs": score.runs + fixed_runs,
             "lines": search.best.size.lines,
             "finished": search.finished,
-            "cpu_seconds": round(time.process_time() - started, 1),
         }
 
 

@@ -7,17 +7,20 @@ import pytest
 from carve.search.settings import Hint, Level
 
 SOURCES = {
-    "a.py": "import b\ndef f{n}(x,\n       y={n}):\n    if x:\n        y = {n}\n    else:\n        b.g(y)\n    return y\n",
-    "b.js": "function g{n}(x) {{\n  if (x) {{\n    h({n})\n  }} else {{\n    x = [\n      {n},\n    ]\n  }}\n}}\n",
-    "lib/c.c": "#if A{n}\nint v{n} = 1; /* one\n two */\n#endif\nint h{n}(void) {{\n  if (v{n})\n    return {n};\n}}\n",
+    "a.py": "import b\ndef f{n}(x,\n       y={n}):\n    if x:\n        y = {n}\n"
+    "    else:\n        b.g(y=y)\n    return y\n",
+    "b.js": "function g{n}(x) {{\n  if (x) {{\n    h({n})\n  }} else {{\n"
+    "    x = [\n      {n},\n    ]\n  }}\n}}\n",
+    "lib/c.c": "#if A{n}\nint v{n} = 1; /* one\n two */\n#endif\n"
+    "int h{n}(void) {{\n  if (v{n})\n    return {n};\n}}\n",
     "lib/deep/d.json": '{{"k{n}": [\n  {n},\n  {{"x": "k{n}"}}\n]}}\n',
     "e.pl": "sub s{n} {{\n    my $x = {n};\n    if ($x) {{\n        s{n}();\n    }}\n}}\n",
     "notes.txt": "héllo {n}\r\n\r\n  indented {n}\r\n",
-}  # fmt: skip
+}
 
 
 def random_case(seed):
-    """The oracle needs some words, one of each of some pairs, and has rules that are not monotone."""
+    """The oracle needs some lines, one of each of some pairs, and some lines only with others."""
     chance = random.Random(seed)
     files = {
         path: "".join(text.format(n=chance.randrange(10**6)) for _ in range(chance.randint(1, 4)))
