@@ -107,18 +107,25 @@ class Worker:
 
         The services that `--setup` started stay with this one, until it closes.
         """
-        state = io.BytesIO()
-        pickler = pickle.Pickler(state)
-        pickler.persistent_id = lambda item: item is self._blobs or None  # type: ignore[method-assign,assignment]
-        await asyncio.to_thread(pickler.dump, (self._held, self._blobs.places))
+        state, blobs = io.BytesIO(), self._blobs
+
+        class WithoutBlobs(pickle.Pickler):
+            def persistent_id(self, item: object) -> str | None:
+                return "blobs" if item is blobs else None
+
+        await asyncio.to_thread(WithoutBlobs(state).dump, (self._held, blobs.places))
         await heir.call("take_over", state.getvalue())
         self._held, self._blobs.places = _Holdings(), {}
         await self._close_stations(self._stations.keys() - {_SETUP})
 
     async def take_over(self, message: bytes) -> None:
-        unpickler = pickle.Unpickler(io.BytesIO(message))
-        unpickler.persistent_load = lambda _: self._blobs  # type: ignore[method-assign,assignment]
-        self._held, self._blobs.places = await asyncio.to_thread(unpickler.load)
+        blobs = self._blobs
+
+        class WithOwnBlobs(pickle.Unpickler):
+            def persistent_load(self, _name: str) -> Blobs:
+                return blobs
+
+        self._held, blobs.places = await asyncio.to_thread(WithOwnBlobs(io.BytesIO(message)).load)
 
     async def close(self, _message: bytes = b"") -> None:
         for station in self._running.values():

@@ -1,8 +1,9 @@
-"""What Ray and the pool cost: `python tests/benchmarks/cluster.py [boot] [busy] [rate]`.
+"""What Ray and the pool cost: `python tests/benchmarks/cluster.py [NAME...]`.
 
-boot  What the private Ray adds to the shortest reduction.
-busy  How busy 64 slots on 3 nodes stay in a reduction with 5 s probes, and what a probe sends.
-rate  Verdicts a second with no-op probes, and the coordinator's memory over 100,000 of them.
+boot   What the private Ray adds to the shortest reduction.
+busy   How busy 64 slots on 3 nodes stay in a reduction with 5 s probes, and what a probe sends.
+rate   Verdicts a second with `true` as the command, and memory over 100,000 of them.
+relay  The same, but the actors answer at once and run nothing, as if they had CPUs of their own.
 """
 
 import argparse
@@ -125,13 +126,35 @@ class Measured:
         return await self.host.call(method, message)
 
 
-async def rate(directory, options):
+class Unworked:
+    """After its first probe, the actor only receives each one. The first answer is used again."""
+
+    def __init__(self, host):
+        self.host, self.answer = host, None
+
+    async def call(self, method, message):
+        if method != "probe":
+            return await self.host.call(method, message)
+        if self.answer:
+            await self.host.call("ping", message)
+        else:
+            self.answer = await self.host.call(method, message)
+        return self.answer
+
+
+async def relay(directory, options):
+    await rate(directory, options, through=Unworked)
+
+
+async def rate(directory, options, through=None):
     """Through the judge and the cache, each probe with a tree of its own."""
     write_project(directory / "source", 1, 300, 300)
     async with reduction_on_cluster(directory / "source", ["true"], (4, 4, 4)) as reduction:
         judge, tree, own = reduction.judge, reduction.best, psutil.Process()
         while judge.pool.width < 12:
             await judge.pool.changed()
+        for node in judge.pool.nodes if through else ():
+            node.host = through(node.host)
         gateway = next(p for p in own.children() if "keeper" in "".join(p.cmdline())).children()[0]
         size = len(tree.read("part-0"))
         spans = ((start, end, b"") for start in range(size) for end in range(start + 1, size))
@@ -140,7 +163,7 @@ async def rate(directory, options):
             for _ in range(count):
                 await judge.decide(tree.candidate(Delta(cut={"part-0": (next(spans),)})))
 
-        print("rate: probes, verdicts a second, and CPU for each verdict and memory of")
+        print("probes, verdicts a second, and CPU for each verdict and memory of")
         print(f"{'coordinator':>40}{'gateway':>22}")
         for _ in range(10):
             share = -(-options.probes // 120)
@@ -157,7 +180,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (boot, busy, rate)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (boot, busy, rate, relay)}
     parser.add_argument("names", nargs="*", metavar="NAME", default=list(benchmarks))
     parser.add_argument("--probes", type=int, default=100_000)
     options = parser.parse_args()

@@ -47,12 +47,12 @@ async def refusal(tmp_path, **placement):
 def test_a_reduction_survives_a_killed_node_and_shuns_a_broken_one(cluster, tmp_path, make_tree):
     cluster.add("doomed", cpus=2)
     cluster.add("broken", env={"BROKEN": "1"})
-    # The doomed node holds on to the first cut that it is given, and the others wait for that.
+    # The doomed node holds on to its first cut, and the others dawdle till it is lost.
     script = f"""
         [ -z "$BROKEN" ] || no-such-tool || exit
         if [ "$(cat check.sh parts/* | wc -l)" != 203 ] && [ -e check.sh ]; then
             [ $NODE != doomed ] || {{ touch {tmp_path}/stuck; sleep 200; }}
-            [ -e {tmp_path}/stuck ] || sleep 1
+            [ -e {tmp_path}/noticed ] || sleep 1
         fi 2>/dev/null
         sh check.sh
     """
@@ -60,10 +60,12 @@ def test_a_reduction_survives_a_killed_node_and_shuns_a_broken_one(cluster, tmp_
     with start_carve(tmp_path, make_tree(FILES), *options, "--", "sh", "-c", script) as run:
         wait_for(lambda: (tmp_path / "stuck").exists() or run.process.poll() is not None)
         cluster.kill("doomed")
+        wait_for(lambda: "Lost node" in run.said() or run.process.poll() is not None)
+        (tmp_path / "noticed").touch()
         result = run.result()
     cluster.remove("broken")
     assert_verified_and_minimal(result, tmp_path / "carve-out")
-    assert (tmp_path / "stuck").exists()
+    assert "Lost node doomed" in run.said()
     assert "Node broken is set aside" in run.said() and "no-such-tool" in run.said()
     for name in ("a", "b", "broken", "doomed"):
         wait_for(lambda name=name: not list(cluster.scratch(name).glob("carve-*")))

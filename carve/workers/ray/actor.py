@@ -11,6 +11,8 @@ import resource
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import zipfile
 from typing import Any
 
@@ -27,7 +29,9 @@ with Scratch() as path:
 
 
 class Actor:
-    _owner: subprocess.Popen[str] | None = None
+    def __init__(self) -> None:
+        self._owner: subprocess.Popen[str] | None = None
+        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
 
     async def start_here(self, root: str, settings: bytes, open_files: int) -> None:
         """On carve's own machine, with the user's environment and limits."""
@@ -74,6 +78,13 @@ class Actor:
         if method == "close" and self._owner:
             await asyncio.to_thread(self._owner.communicate, "closed")
         return answer
+
+
+def _end_with(raylet: int) -> None:
+    """Ray takes a raylet that nobody has reaped for a living one, and the actor would stay."""
+    while os.getppid() == raylet:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def visible_devices() -> dict[str, str]:

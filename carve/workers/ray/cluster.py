@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import itertools
 import math
 import zipfile
 from collections import Counter
@@ -24,6 +25,8 @@ _SHUNNED_SECONDS = 60
 # A node whose actor dies this often before finishing any run is at fault itself.
 _RESTARTS = 10
 _CLOSING_SECONDS = 3
+# Each takes a round trip to the head, and the first slots should not wait for the last.
+_RESERVED_AT_ONCE = 64
 _SHIPPED = ("*.py", "oracle/**/*.py", "tree/**/*.py", "workers/**/*.py")
 
 
@@ -110,7 +113,7 @@ class Cluster:
             if wanted[where] < 0:
                 del self._pending[reservation]
                 self._link.ask("release", reservation)
-        for where in wanted.elements():
+        for where in itertools.islice(wanted.elements(), _RESERVED_AT_ONCE):
             reservation = self._link.new_number()
             self._pending[reservation] = where
             self._pool.start(self._ask_for(reservation, where))
@@ -201,13 +204,13 @@ class Cluster:
         while True:
             await asyncio.sleep(1)
             is_trying = any(len(node.free) < len(node.slots) for node in pool.standby)
-            waited = 0 if pool.width or is_trying else waited + 1
+            waited = 0 if pool.width or is_trying else waited + (not pool.arriving)
             if waited >= patience:
                 raise CarveError(
                     f"for {show_duration(patience)} the cluster has had no usable node with "
                     f"{needs} free{'; ' if self._trouble else ''}{self._trouble}"
                 )
-            if waited == _SILENT_SECONDS:
+            if waited == _SILENT_SECONDS and not pool.arriving:
                 pool.say(f"Waiting up to {show_duration(patience)} for a node with {needs} free.")
 
 

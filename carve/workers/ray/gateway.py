@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NoReturn
 
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.exceptions import ActorUnschedulableError, RayActorError, RayError, RayTaskError
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import (
     NodeAffinitySchedulingStrategy,
@@ -128,7 +128,7 @@ def serve(descriptor: int) -> NoReturn:
             reply, value = Reply.REFUSED, str(error)
         except RayTaskError:
             reply, value = Reply.CRASHED, traceback.format_exc()
-        except RayActorError:
+        except (RayActorError, ActorUnschedulableError):
             reply, value = Reply.LOST, "its worker died or cannot be reached"
         except (HostLost, RayError, ConnectionError) as error:
             reply, value = Reply.LOST, str(error).strip().partition("\n")[0].rstrip(".")
