@@ -8,6 +8,7 @@ from carve.errors import CarveError, NoFailure
 from carve.oracle.criteria import Criteria
 from carve.oracle.observation import Ending, Observation
 from carve.units import show_duration
+from carve.workers.scratch import DISK_FULL, disk_full
 
 # A hang must outlast the user's timeout by this factor, or cuts would leave it barely hanging.
 HANG_MARGIN = 2
@@ -58,7 +59,12 @@ def tail(seen: Observation) -> str:
 
 
 def require_self_contained(source: str, seen: Observation) -> None:
-    """Refuse a run that failed for want of something beside the source, which no copy has."""
+    """Refuse a run that failed for want of what the source has and its copy lacks."""
+    if DISK_FULL in seen.excerpt.lower():
+        raise Untrustworthy(
+            f"{disk_full('the scratch disk')}. If that is the failure you mean, say so with "
+            f"--expect.{tail(seen)}"
+        )
     around_copy = re.escape(os.path.dirname(seen.root))
     wanted = []
     for line in filter(_MISSING.search, seen.excerpt.splitlines()):
@@ -67,8 +73,8 @@ def require_self_contained(source: str, seen: Observation) -> None:
         for package in _NODE_PACKAGE.findall(line):
             wanted += [f"{parent}/node_modules/{package}" for parent in Path(source).parents]
     for path in (Path(os.path.normpath(path)) for path in wanted):
-        if os.path.exists(path) and not path.is_relative_to(source):
-            top = os.path.commonpath([path, source])
+        top = os.path.commonpath([path, source])
+        if os.path.exists(path) and top not in (source, str(path)):
             inner = os.path.relpath(source, top)
             raise Untrustworthy(
                 f"the command needs {path}, which lies outside the directory that carve copies. "

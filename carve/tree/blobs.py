@@ -37,7 +37,7 @@ class Blobs:
     def add(self, data: bytes) -> bytes:
         digest = digest_of(data)
         if digest not in self.places:
-            self.add_chunks([data])
+            self.places[digest] = self.append(data)
         return digest
 
     def add_chunks(self, chunks: Iterable[bytes]) -> bytes:
@@ -59,7 +59,7 @@ class Blobs:
         return digest
 
     def append(self, data: bytes) -> Place:
-        """Store raw bytes from another node, which then says what blobs lie in them."""
+        """Store raw bytes. Another node sends many blobs at once, and then says where they lie."""
         with self._lock:
             offset = self._file.tell()
             self._file.write(data)

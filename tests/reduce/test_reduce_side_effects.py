@@ -118,6 +118,12 @@ def test_a_scratch_disk_that_is_too_small(reduce, make_tree, small_disk, size):
     reduce(source, "--", "sh", "t.sh", prefix=prefix).refused("is full", "TMPDIR")
 
 
+def test_a_full_disk_is_not_taken_for_the_failure(reduce, make_tree, small_disk):
+    source = make_tree({"t.sh": f"set -e\nhead -c 9000000 /dev/zero > built\n{FAIL}"})
+    prefix = small_disk(reduce.temporary, "8m")
+    reduce(source, "--", "sh", "t.sh", prefix=prefix).refused("is full", "TMPDIR")
+
+
 def test_a_cut_that_fills_a_small_disk_is_only_rejected(reduce, make_tree, small_disk):
     source = make_tree({"t.sh": f"sane=1\n{padding(3)}{FAIL}"})
     command = "grep -q boom t.sh && ! grep -q sane t.sh && { yes > flood; exit; }; sh t.sh"
