@@ -29,7 +29,8 @@ _IDLE_AGENTS = [
 _REACH_SECONDS = 4
 _CLIENT_PORT = 10001
 # A head forks a process for each client, which now and then dies in gRPC's fork handlers.
-_FORK_RACE, _CLIENT_TRIES = "Starting Ray client server failed", 3
+_FORK_RACE = re.compile("Starting Ray client server failed|Proxy failed to Connect to backend")
+_CLIENT_TRIES = 2
 
 
 def start_private() -> None:
@@ -86,7 +87,7 @@ def _join_as_client(host: str) -> None:
             ray.util.connect(host, connection_retries=1, ray_init_kwargs={"log_to_driver": False})
             return
         except ConnectionAbortedError as error:
-            if not tries_left or _FORK_RACE not in str(error):
+            if not tries_left or not _FORK_RACE.search(str(error)):
                 raise
             ray.util.disconnect()  # type: ignore[no-untyped-call]
 
@@ -127,7 +128,7 @@ def _explain(address: str, error: BaseException) -> str:
             f"the cluster at {address} has Ray {theirs[1]} on Python {theirs[2]}, and carve has "
             f"Ray {ray.__version__} on Python {sys.version.split()[0]}. They must be the same"
         )
-    if _FORK_RACE in text:
+    if _FORK_RACE.search(text):
         return (
             f"the Ray head at {address} could not start a process for this client. See its "
             "ray_client_server logs, and start it with GRPC_ENABLE_FORK_SUPPORT=0"
