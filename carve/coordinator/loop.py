@@ -44,8 +44,10 @@ class Loop:
         self._wake = asyncio.Event()
         self._verdicts, self._next_check = 0, _FIRST_CHECK
         self._collisions = 0
-        if judge.baseline:
-            search.set_pace(judge.baseline.seconds)
+        if run := judge.baseline:
+            # A busy machine makes every run slow, and has no time to spare for the search either.
+            is_waiting = run.cpu_seconds < run.seconds / 10
+            search.set_pace(run.seconds if is_waiting else min(run.seconds, run.cpu_seconds) / 2)
 
     async def run(self) -> None:
         """Return when the search is finished. Raises `OutOfRuns` or `Doubt`."""

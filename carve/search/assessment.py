@@ -2,14 +2,14 @@
 
 import enum
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from carve.search import sorts
 from carve.search.edit import Edit
 from carve.search.liveness import Liveness, is_test
 from carve.search.odds import Sort, crowd_risk
-from carve.search.reading.outline import Body, Outline, Part, Unit
+from carve.search.reading.outline import Part, Unit
 from carve.search.settings import Hint
 from carve.search.survey import Survey
 from carve.tree.delta import Spans
@@ -48,13 +48,14 @@ class Assessment:
         clues = self.clues
         self._failing_tests = tests & clues.failure or tests & (clues.output | clues.command)
         self._parameters = {name for outline in outlines for name in outline.parameters}
-        self._callees: dict[Body | Outline, Counter[str | None]] = {}
 
     def edit(self, unit: Unit, action: int, sort: Sort, spans: Spans | None, gain: float) -> Edit:
         reach = self.reach.get(unit, 1.0)
         bodies = (unit.body,) if unit.body else ()
         path = unit.outline.path
-        return Edit(unit.id + action, sort, path, spans, gain, reach, bodies, subject=unit.id)
+        edit = Edit(unit.id + action, sort, path, spans, gain, reach, bodies, subject=unit.id)
+        edit.tethers = unit.outline.tethers
+        return edit
 
     def deletion(self, unit: Unit, action: Action, sort: Sort) -> Edit:
         spans = None if unit.part is Part.FILE else (unit.span,)
@@ -190,11 +191,7 @@ class Assessment:
         if users:
             return sorts.referenced(unit, users, is_sure, self.liveness)
         if not unit.keys and part is not Part.FILE:
-            return (
-                Sort(part, "holds what is used", 0.9)
-                if is_feeding
-                else sorts.plain(unit, self._callees)
-            )
+            return Sort(part, "holds what is used", 0.9) if is_feeding else sorts.plain(unit)
         if not self._follows_names or (part is Part.FILE and self.clues.opened is None):
             siblings = len(survey.outlines) if part is Part.FILE else unit.siblings
             return Sort(part, "", crowd_risk(0.4, siblings))

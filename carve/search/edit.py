@@ -1,10 +1,10 @@
 """Edits, and the delta that a group of them makes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from carve.search.odds import Sort
-from carve.search.reading.outline import Body, Member
+from carve.search.reading.outline import Body, Member, Tether
 from carve.tree.delta import Delta, Layout, Span, Spans, combine, covers
 
 
@@ -24,6 +24,7 @@ class Edit:
     # Dead code that names it, and so must go before it or with it.
     needs: list["Edit"] = field(default_factory=list)
     along: tuple["Edit", ...] = ()  # Further cuts that are part of this one.
+    tethers: Sequence[Tether] = ()  # Those of its file.
     is_passenger: bool = False  # It saves no line, so it goes only when another edit needs it.
     is_required: bool = False  # The search is not finished until this has been run.
     subject: int = 0  # Edits with the same one are alternatives.
@@ -45,6 +46,7 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
     drop: dict[str, None] = {}
     spans: dict[str, list[Span]] = {}
     bodies: dict[str, dict[Body, None]] = {}
+    tethers: dict[str, Sequence[Tether]] = {}
     for edit in (part for whole in edits for part in (whole, *whole.along)):
         if edit.path not in layout:
             continue
@@ -52,14 +54,28 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
             drop[edit.path] = None
         else:
             spans.setdefault(edit.path, []).extend(edit.spans)
+            tethers[edit.path] = edit.tethers or tethers.get(edit.path, ())
             for body in edit.bodies:
                 bodies.setdefault(edit.path, {})[body] = None
     cut = {
-        path: _mend(combine(new), layout[path], bodies.get(path, ()))
+        path: _mend(
+            _with_orphans(combine(new), layout[path], tethers[path]),
+            layout[path],
+            bodies.get(path, ()),
+        )
         for path, new in spans.items()
         if path not in drop
     }
     return Delta(tuple(drop), cut)
+
+
+def _with_orphans(new: Spans, old: Spans, tethers: Sequence[Tether]) -> Spans:
+    while tethers:
+        both = combine(old + new)
+        left = [tether for tether in tethers if not covers(both, *tether.span[:2])]
+        orphans = [t.span for t in left if all(covers(both, at, at + 1) for at in t.users)]
+        new, tethers = combine([*new, *orphans]), left if orphans else ()
+    return new
 
 
 def _mend(new: Spans, old: Spans, bodies: Collection[Body]) -> Spans:

@@ -16,12 +16,13 @@ from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
 from carve.search.settings import Level
 from carve.search.survey import Survey
-from carve.tree.delta import Spans
+from carve.tree.delta import Spans, combine
 from carve.tree.snapshot import Role
 
 # With more text than this in doubt, whole files are cheaper to try than to read.
 _MAX_READ_BYTES = 8 << 20
 _SLICE_BYTES = 100_000
+_PRUNE_ABOVE_LINES = 6000
 
 
 class Stage(enum.IntEnum):
@@ -34,6 +35,7 @@ class Stage(enum.IntEnum):
 class Lister:
     def __init__(self) -> None:
         self._outlines: dict[str, tuple[Spans, Outline]] = {}
+        self._is_pruned = False
 
     def first_edits(self, survey: Survey) -> list[Edit]:
         """What can be listed without reading any file."""
@@ -77,13 +79,20 @@ class Lister:
             > _MAX_READ_BYTES
         ):
             paths, survey.is_complete = [p for p in paths if p in stayed], False
-        known, work = self._outlines, 0
+        is_large = tree.size.lines > _PRUNE_ABOVE_LINES and not survey.is_last and len(paths) > 1
+        known, work = self._outlines if is_large or not self._is_pruned else {}, 0
+        self._is_pruned = is_large
         for path in paths:
-            if path not in known or known[path][0] != tree.layout[path]:
-                view = view_of(tree, path)
-                known[path] = (tree.layout[path], read(view, survey.settings))
-                work += len(view.data)
-            survey.outlines[path] = known[path][1]
+            spans, (before, outline) = tree.layout[path], known.get(path, (None, None))
+            if outline and before != spans:
+                # A rollback or a dropped win puts back what was pruned.
+                may_prune = is_large and before is not None and combine(before + spans) == spans
+                outline = outline if may_prune and outline.prune(spans) else None
+            if outline is None:
+                outline = read(view_of(tree, path), survey.settings)
+                work += len(outline.view.data)
+            known[path] = (spans, outline)
+            survey.outlines[path] = outline
             if work > _SLICE_BYTES:
                 work = 0
                 yield

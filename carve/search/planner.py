@@ -19,7 +19,6 @@ from carve.search.odds import Odds, Sort
 _GROUP_ODDS = 0.45
 _BULK_RISK = 0.3
 _MAX_BLAMED = 3
-_MAX_GROUPS = 1024
 # Above this risk an edit waits for the end, when its run also counts towards the last sweep.
 _LONG_SHOT, _NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was.
@@ -114,8 +113,10 @@ class Planner:
             else:
                 singles.append(edit)
         best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
-        groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
-        groups += self._fill(early, risks, busy)
+        groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(
+            bulk, risks, busy, slots + 2
+        )
+        groups += self._fill(early, risks, busy, slots)
         ranked = [
             (group.value * (0.02 if group.chance > 0.75 and group.value < trifle else 1), group)
             for group in groups
@@ -123,7 +124,7 @@ class Planner:
         for suspicion, free in suspected.items():
             # The verdict on one part may make a run of the others needless.
             is_underway = not busy.isdisjoint(suspicion.weights)
-            for group in self._fill(free, risks, busy, is_split=not is_underway):
+            for group in self._fill(free, risks, busy, slots, is_split=not is_underway):
                 ranked.append((group.value * (0.1 if is_underway and width < 4 else 1), group))
                 is_underway = True
         return _spread(ranked, slots, width)
@@ -144,7 +145,12 @@ class Planner:
         return risks
 
     def _fill(
-        self, edits: list[Edit], risks: dict[int, float], busy: set[int], is_split: bool = False
+        self,
+        edits: list[Edit],
+        risks: dict[int, float],
+        busy: set[int],
+        most: int,
+        is_split: bool = False,
     ) -> list[Group]:
         """With `is_split`, one group of all these edits is known to fail."""
         limit = -math.log(_GROUP_ODDS)
@@ -171,7 +177,7 @@ class Planner:
             if members and (load + risk > limit or is_outlier):
                 groups.append(Group(list(members), list(members.values())))
                 members, load, gain = {}, 0.0, 0.0
-                if len(groups) >= _MAX_GROUPS:
+                if len(groups) >= most:
                     return groups
             closure = [edit]
             for member in closure:

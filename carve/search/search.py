@@ -20,7 +20,7 @@ from carve.tree.tree import Candidate, Tree
 
 # Listing takes about a second for this many lines, and gets this part of the command's time. So a
 # small tree or a slow command has a new listing after every verdict, and a large tree seldom.
-_LINES_PER_SECOND, _LISTING_SHARE = 20_000, 0.03
+_LINES_PER_SECOND, _LISTING_SHARE = 30_000, 0.03
 # Below this many bytes a listing is finished at once, and above it as homework.
 _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
@@ -92,7 +92,7 @@ class Search:
     def set_pace(self, run_seconds: float) -> None:
         """The slower the command, the more thought a run deserves."""
         # Rounded, so that the same job takes the same course when it is run again.
-        pace = 4 ** round(math.log(max(run_seconds, 0.1), 4))
+        pace = 4 ** math.floor(math.log(max(run_seconds, 0.25), 4))
         self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
 
     def do_homework(self) -> None:
@@ -202,6 +202,8 @@ class Search:
         if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._flying):
             return None
         shrunk_to = _RETRACE_AT if self._clues.has_coverage else _RETRACE_AT / 4
+        if head.size.lines > 20 * self._lines_per_verdict:
+            shrunk_to *= _RETRACE_AT  # The listing that follows a trace is dear.
         is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
         if not (self._awaits_trace or (is_due and self._settings.level is not Level.FILES)):
             return None

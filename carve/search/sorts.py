@@ -6,7 +6,7 @@ from collections import Counter
 from carve.search.liveness import Liveness, is_test
 from carve.search.odds import Sort, crowd_risk
 from carve.search.reading.names import WEAK_SCOPES
-from carve.search.reading.outline import Body, Outline, Part, Unit
+from carve.search.reading.outline import Part, Unit
 
 UNREFERENCED = "unreferenced"
 # A unit less likely than this to be needed keeps nothing else alive.
@@ -98,8 +98,8 @@ def referenced(unit: Unit, users: list[Unit], is_sure: bool, liveness: Liveness)
     return Sort(part, "perhaps used", 0.6)
 
 
-def plain(unit: Unit, callees: dict[Body | Outline, Counter[str | None]]) -> Sort:
-    """For a live unit that defines nothing. `callees` is this function's memory."""
+def plain(unit: Unit) -> Sort:
+    """For a live unit that defines nothing."""
     part, body, outline = unit.part, unit.body, unit.outline
     if part is Part.PARAMETER:
         return Sort(part, "positional", 0.9)
@@ -107,10 +107,10 @@ def plain(unit: Unit, callees: dict[Body | Outline, Counter[str | None]]) -> Sor
         return Sort(part, "of the language", 0.9)
     # Calls of one function share their odds. Many in a row are registrations or tests.
     if part in (Part.STATEMENT, Part.DECORATOR) and (callee := _callee(unit)):
-        for place, risk in ((body, 0.25), (outline, 0.5)):
-            if place and place not in callees:
-                callees[place] = Counter(map(_callee, place.units))
-            if place and callees[place][callee] >= _REPEATED_CALLS:
+        for place, risk in ((body, 0.25 if body else 0.5), (None, 0.5)):
+            if place not in outline.callees:
+                outline.callees[place] = Counter(map(_callee, (place or outline).units))
+            if outline.callees[place][callee] >= _REPEATED_CALLS:
                 return Sort(part, callee, risk)
     risk = _PLAIN_RISK.get(part, 0.5)
     return Sort(part, "", crowd_risk(risk, unit.siblings) if part in _CROWDED else risk)

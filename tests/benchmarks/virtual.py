@@ -98,7 +98,7 @@ async def measure(args):
             case["must_match"],
             " ".join(task.argv),
         )
-        search.set_pace(case["seconds"])
+        search.set_pace(case["seconds"] / 2)
         if baseline.trace:
             search.learn(reduction.whole, baseline.trace)
         log = Log(search) if args.log else None

@@ -162,3 +162,52 @@ def red():
 """
     result = only(reduce_files({"a.py": source}, python_raises)[0])
     assert b"colour" not in result and b"red" not in result and b'Box("k").key' in result
+
+
+def test_go_loses_imports_and_variables_with_their_last_use(reduce_files):
+    source = """\
+package main
+
+import (
+\t"fmt"
+\tstr "strings"
+)
+
+func upper(s string) string {
+\tt := str.ToUpper(s)
+\treturn t
+}
+
+func main() {
+\tn := 1
+\tfmt.Println(n)
+\tcrash(upper)
+}
+"""
+
+    def compiles_and_crashes(files):
+        text = only(files).decode()
+        pairs = [('"fmt"', "fmt."), ('"strings"', "str."), ("n :=", "(n)"), ("t :=", "return t")]
+        return (
+            all((declared in text) == (used in text) for declared, used in pairs)
+            and ("return t" in text or "panic(" in text)
+            and balanced_with("package", "func upper", "func main", "crash")(files)
+            and text.count("(") == text.count(")")
+        )
+
+    assert only(reduce_files({"a.go": source}, compiles_and_crashes)[0]).decode() == (
+        "package main\nfunc upper(s string) string {\n\tpanic(0)\n}\n"
+        "func main() {\n\tcrash(upper)\n}\n"
+    )
+
+
+def test_a_rust_attribute_goes_with_its_item(reduce_files):
+    source = "#[test]\nfn one() {\n    a();\n}\n#[test]\nfn two() {\n    crash();\n}\n"
+
+    def oracle(files):
+        text = only(files)
+        return text.count(b"#[test]\nfn") == text.count(b"#[") == text.count(b"fn ") == text.count(
+            b"{"
+        ) and balanced_with("two", "crash")(files)
+
+    assert only(reduce_files({"a.rs": source}, oracle)[0]) == source.encode()[source.rindex("#") :]

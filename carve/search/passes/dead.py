@@ -24,16 +24,17 @@ def dead_edits(assessed: Assessment) -> Iterator[Edit]:
                 parent = unit.parent
                 if unwrapped := edits.get(parent) or idle_try_edit(parent, assessed):
                     edits[parent] = edits[unit] = unwrapped
+                    yield unwrapped
                     continue
             if unit not in liveness.live and not unit.is_filler:
                 edits[unit] = assessed.deletion(
                     unit, Action.DELETE_DEAD, sorts.dead(unit, liveness)
                 )
+                yield edits[unit]
     _link(
         assessed,
         {u: e for u, e in edits.items() if u.part is not Part.COMMENT and u not in liveness.live},
     )
-    return iter(dict.fromkeys(edits.values()))
 
 
 def _link(assessed: Assessment, edits: dict[Unit, Edit]) -> None:

@@ -1,5 +1,6 @@
 """Cuts of what seems to be in use: a unit, a function's body, or a definition with its users."""
 
+import re
 from collections.abc import Iterator
 
 from carve.search.assessment import Action, Assessment
@@ -9,6 +10,7 @@ from carve.search.passes.unwrap import is_only_handler, unwrap_edits
 from carve.search.reading.outline import Part, Unit
 from carve.search.settings import Level
 
+_HEADER = re.compile(r"\s*(package\b|[\"']use strict|from __future__)")
 _MAX_USERS = 8
 _WORTH_A_CUT_INSIDE = 1.5  # A line is changed only to free others.
 # In a large tree, small and doubtful cuts are not even listed until it has shrunk.
@@ -21,6 +23,10 @@ def live_edits(assessed: Assessment) -> Iterator[Edit]:
     least = gains[_MAX_LISTED] if len(gains) > _MAX_LISTED and not survey.is_last else 0
     skips_lines = survey.settings.level is Level.BLOCKS
     for outline in survey.outlines.values():
+        # A build opens every source file, also one that has nothing left but its header.
+        rest = (unit for unit in outline.root.children if unit in live)
+        if outline.language and outline.root in live and all(_HEADER.match(u.text) for u in rest):
+            yield assessed.deletion(outline.root, Action.HOLLOW, Sort("file", "only a header", 0.1))
         for unit in outline.units:
             if unit not in live or (skips_lines and unit.lines < 2) or unit.is_filler:
                 continue

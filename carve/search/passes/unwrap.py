@@ -18,7 +18,7 @@ _BINDS = re.compile(r"\bfor(?:each)?\b(.*?)(?:\b(?:in|of)\b|=)|\bas\s+(\w+)")
 
 
 def unwrap_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
-    if not unit.arms or unit.keys or unit.part is Part.CLAUSE:
+    if not unit.arms or unit.keys or unit.part in (Part.CLAUSE, Part.IMPORT):
         return
     if idle := idle_try_edit(unit, assessed):
         yield idle

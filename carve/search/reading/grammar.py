@@ -11,6 +11,8 @@ from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_
 
 _MAX_DEPTH = 80
 _NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
+_GO_GROUP = re.compile(r"(const|var) \(")
+_RETURNS_VALUE = re.compile(r"\s*return\s*[^\s;]")
 _HEADER_FIELDS = ("condition", "name", "value")
 
 
@@ -54,10 +56,18 @@ class _Reader:
     ) -> None:
         """`part` is that of a list's items. A statement's follows from its kind."""
         nodes = [node for node in nodes if node.kind() not in lang.COMMENTS]
+        # An attribute stands beside what it is on, and must go with it.
+        starts = [extent(node)[0] for node in nodes]
+        for at in range(1, len(nodes)) if self.language == "rust" else ():
+            if nodes[at - 1].kind() == "attribute_item":
+                starts[at] = starts[at - 1]
+        if self.language == "rust":
+            kept = [at for at, node in enumerate(nodes) if node.kind() != "attribute_item"]
+            nodes, starts = [nodes[at] for at in kept], [starts[at] for at in kept]
         step = run_length(len(nodes))
         for at in range(0, len(nodes), step):
             node, last = nodes[at], nodes[min(at + step, len(nodes)) - 1]
-            start, end = extent(node)[0], self._trimmed_end(last)
+            start, end = starts[at], self._trimmed_end(last)
             if end <= start:
                 continue
             lines = self.outline.whole_lines(start, end)
@@ -65,7 +75,7 @@ class _Reader:
             if part and self.masked[end : end + 80].lstrip().startswith(","):
                 after = self.masked.index(",", end) + 1
                 if not lines and at + step < len(nodes):
-                    after = extent(nodes[at + step])[0]
+                    after = starts[at + step]
                 comma = (end, after)
             cut = self.view.cut
             room = cut(*lines) if lines and body.filler else None
@@ -101,6 +111,8 @@ class _Reader:
         part = part or lang.PARTS.get(kind, Part.STATEMENT)
         if part is Part.STATEMENT and self.language == "python" and _is_docstring(node):
             part = Part.COMMENT
+        if self.language == "go" and _GO_GROUP.match(self.masked, mark):
+            part = Part.BRANCH
         unit = self.outline.add(part, parent, *lines, mark, body)
         if part in (Part.FUNCTION, Part.TYPE, Part.VALUE):
             unit.names = _declared_names(inner)
@@ -175,6 +187,12 @@ class _Reader:
     def _add_arm(
         self, nodes: Sequence[SgNode], unit: Unit, depth: int, filler: bytes = b""
     ) -> None:
+        if unit.is_scope and self.language in lang.DEAD_ENDS and nodes:
+            is_typed = (
+                self.language == "rust" and "->" in self.masked[unit.start : extent(nodes[0])[0]]
+            )
+            if is_typed or _RETURNS_VALUE.match(self.masked, extent(nodes[-1])[0]):
+                filler = lang.DEAD_ENDS[self.language]
         body = Body(lang.FILLERS.get(self.language, filler), is_code=True, header=unit.anchor)
         block: Unit | None = unit
         while block and block.part is Part.CLAUSE:

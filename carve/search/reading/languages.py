@@ -34,6 +34,16 @@ _BY_INTERPRETER = {"python": "python", "node": "javascript", "bash": "bash", "sh
 # In these a top-level name belongs to its file. In the rest, any file can use it.
 FILE_SCOPED = {"python", "javascript", "typescript", "tsx"}
 FILLERS = {"python": b"pass", "bash": b":"}
+# In these a function that returns a value needs some statement that cannot end.
+DEAD_ENDS = {
+    "go": b"panic(0)",
+    "rust": b"todo!()",
+    "java": b"throw null;",
+    "csharp": b"throw null;",
+    "kotlin": b"TODO()",
+}
+# In these an import names one thing, for its own file.
+NAMED_IMPORTS = {"go", "java", "kotlin", "scala"}
 # In these a list may end with a comma.
 LOOSE_COMMAS = {*FILE_SCOPED, "go", "rust", "ruby", "php", "kotlin", "lua"}
 COMMENTS = ("comment", "line_comment", "block_comment", "multiline_comment")
@@ -67,7 +77,8 @@ def _words(text: str) -> frozenset[str]:
 CODE_LISTS = _words(
     """block statement_block compound_statement class_body declaration_list field_declaration_list
     statement_list statements switch_body switch_block body_statement constructor_body do_group
-    interface_body enum_body_declarations template_body match_block then"""
+    interface_body enum_body_declarations template_body match_block then import_spec_list
+    var_spec_list const_declaration"""
 )
 BARE_LISTS = _words("block body_statement then statements statement_list")
 # These hold their statements directly, after a header.
@@ -82,7 +93,7 @@ ITEM_LISTS = {
             """object array list dictionary tuple set hash initializer_list enumerator_list
             literal_value array_initializer field_initializer_list enum_variant_list enum_body
             array_expression table_constructor array_creation_expression object_type
-            object_pattern named_imports export_clause use_list import_spec_list"""
+            object_pattern named_imports export_clause use_list"""
         ),
         Part.ITEM,
     ),
@@ -108,9 +119,9 @@ PARTS = {
             type_alias_declaration type_definition type_declaration struct_specifier enum_specifier
             union_specifier class_specifier struct_item enum_item trait_item type_item""",
         Part.VALUE: """declaration field_declaration local_variable_declaration preproc_def
-            const_item static_item""",
+            const_item static_item const_spec var_spec""",
         Part.IMPORT: """import_statement import_from_statement future_import_statement
-            import_declaration preproc_include use_declaration using_directive""",
+            import_declaration import_spec preproc_include use_declaration using_directive""",
         Part.RETURN: """return_statement raise_statement throw_statement break_statement
             continue_statement goto_statement""",
         Part.BRANCH: """if_statement try_statement with_statement switch_statement match_statement
@@ -123,7 +134,7 @@ PARTS = {
             preproc_else preproc_elif case_statement switch_case switch_default case_clause
             expression_case default_case switch_block_statement_group case_item else elsif rescue
             ensure""",
-        Part.DECORATOR: "decorator attribute_item",
+        Part.DECORATOR: "decorator",
     }.items()
     for kind in kinds.split()
 }

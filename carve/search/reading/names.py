@@ -7,8 +7,8 @@ costs a probe, never the result.
 import re
 from collections.abc import Hashable, Iterable
 
-from carve.search.reading.languages import FILE_SCOPED
-from carve.search.reading.outline import Body, Key, Member, Outline, Part, Unit
+from carve.search.reading.languages import FILE_SCOPED, NAMED_IMPORTS
+from carve.search.reading.outline import Body, Key, Member, Outline, Part, Tether, Unit
 
 # Scopes that all files share. The others are a function's unit, a file's path and a module.
 MEMBER = "."  # After a dot; in most languages, any name that is not local.
@@ -59,6 +59,7 @@ class _Namer:
         self.has_lazy_annotations = "from __future__ import annotations" in outline.masked
         self.module = "module " + stem_of(outline.path)
         self.locals: dict[Unit, set[str]] = {}
+        self.imported: set[str] = set()
         self.aliases: dict[str, str] = {}
         self.texts: dict[Unit, str] = {}
         # Names that are assigned without being declared. Their scope is known only later.
@@ -79,6 +80,8 @@ class _Namer:
         }
         for unit, text in self.texts.items():
             unit.uses += tuple(self._uses(unit, text))
+        if self.language == "go":
+            self.outline.tethers = _tethers(self.outline)
         if self.language == "python":
             root.uses += tuple((MODULE, package) for package in path.split("/")[:-1])
 
@@ -91,6 +94,14 @@ class _Namer:
             unit.uses = tuple((MEMBER, word) for word in words)
             self._declare(unit, words)
             text = text[clause.end() :]
+        elif part is Part.IMPORT and self.language in NAMED_IMPORTS:
+            # Go's may have an alias first, and a version last.
+            words = [word for word in WORD.findall(text) if not re.fullmatch(r"import|v\d+", word)]
+            has_alias = re.match(r'\s*(import\s+)?(?!import)\w+\s+"', text)
+            if words and not unit.children and "*" not in text and words[0] != "_":
+                unit.names = (words[0] if has_alias else words[-1],)
+                unit.keys = ((self.outline.path, unit.names[0]),)
+                self.imported.add(unit.names[0])
         elif unit.names:
             self._declare(unit, unit.names)
             if "export" in text[:40].split():
@@ -218,7 +229,8 @@ class _Namer:
             if (holder.is_scope or not depth) and name in self.locals.get(holder, ()):
                 return (holder, name)
             holder, depth = _holder(holder), depth + 1
-        return (self.outline.path if self.is_file_scoped else MEMBER, name)
+        is_imported = name in self.imported and unit.part is not Part.IMPORT
+        return (self.outline.path if self.is_file_scoped or is_imported else MEMBER, name)
 
     def _uses(self, unit: Unit, text: str) -> set[Key]:
         quoted: list[str] = []
@@ -249,6 +261,24 @@ class _Namer:
             if self.language == "python" and owner and owner != "self":
                 uses.add(("module " + self.aliases.get(owner, owner), name))
         return uses
+
+
+def _tethers(outline: Outline) -> list[Tether]:
+    """For a language that refuses an import or a variable that nothing reads."""
+    readers: dict[Key, list[Unit]] = {}
+    for unit in outline.units:
+        for key in unit.uses:
+            readers.setdefault(key, []).append(unit)
+    return [
+        Tether(
+            unit.span,
+            [u.anchor for key in unit.keys for u in readers.get(key, ()) if u is not unit],
+        )
+        for unit in outline.units[1:]
+        if unit.keys
+        and all(scope != MEMBER for scope, _ in unit.keys)
+        and any(key in readers for key in unit.keys)
+    ]
 
 
 def _holder(unit: Unit) -> Unit | None:

@@ -3,16 +3,18 @@
 Offsets here count characters of the view, unless they are in a `Span`.
 """
 
+import bisect
 import enum
 import re
 import zlib
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from os import fsencode
 from typing import NamedTuple
 
 from carve.search.reading.view import View
-from carve.tree.delta import Span
+from carve.tree.delta import Span, Spans
 
 _REST_OF_LINE = re.compile(r"[ \t\r]*[,;]?[ \t\r]*(\n|\Z)")
 
@@ -44,6 +46,13 @@ class Part(enum.StrEnum):
     ITEM = "item"  # Of a list or a mapping.
     LINE = "line"  # In no known language.
     BLOCK = "block"
+
+
+class Tether(NamedTuple):
+    """A definition that must go when the last of its users does."""
+
+    span: Span
+    users: list[int]  # An original offset in each.
 
 
 class Member(NamedTuple):
@@ -123,6 +132,8 @@ class Outline:
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
+        self.callees: dict[Body | None, Counter[str | None]] = {}  # None is for the whole file.
+        self.tethers: list[Tether] = []
         self.keywords: set[str] = set()  # The names of arguments.
         self.parameters: set[str] = set()  # Those that are units.
         self.smallest = len(view.data) // _FRACTION if len(view.data) > _LARGE_FILE else 0
@@ -153,6 +164,31 @@ class Outline:
         parent.children.append(unit)
         self.units.append(unit)
         return unit
+
+    def prune(self, spans: Spans) -> bool:
+        """Take out the units that have been cut, which is far quicker than reading the file again.
+
+        Say whether that was enough. It is not if a unit has lost its header and kept its contents.
+        """
+        starts = [span[0] for span in spans]
+        gone: set[Unit | None] = set()
+        for unit in (*self.units[1:], *self.comments):
+            at = bisect.bisect_right(starts, unit.anchor) - 1
+            if unit.parent in gone:
+                gone.add(unit)
+            elif at >= 0 and unit.anchor < spans[at][1]:
+                if not spans[at][2] and spans[at][1] < unit.span[1]:
+                    return False
+                gone.add(unit)
+                holder = unit.parent
+                while holder:
+                    holder.lines, holder = max(1, holder.lines - unit.lines), holder.parent
+        self.units = [unit for unit in self.units if unit not in gone]
+        self.comments = [unit for unit in self.comments if unit not in gone]
+        for parent in {unit.parent for unit in gone if unit} - gone:
+            if parent:
+                parent.children = [child for child in parent.children if child not in gone]
+        return True
 
     def mask(self, ranges: list[tuple[int, int]]) -> None:
         text, parts, at = self.view.text, [], 0
