@@ -12,7 +12,7 @@ from dataclasses import replace
 from carve.coordinator.cache import Step
 from carve.coordinator.history import History
 from carve.coordinator.judge import Judge
-from carve.coordinator.refusals import Flaky
+from carve.coordinator.refusals import Faded
 from carve.errors import CarveError
 from carve.search.rules import KeepsRate, Rule, Threshold
 from carve.tree.tree import Candidate, Tree
@@ -115,7 +115,8 @@ class Inquiry:
         elif not self._fixed:
             for _ in range(1 if judge.task.warm else 2):
                 if not await self.is_steady(history.whole):
-                    raise Flaky("the untouched tree showed it at first, and later did not")
+                    assert judge.last_miss
+                    raise Faded(judge.last_miss)
         steps = list(judge.cache.steps())
         good = await self._last_steady(steps)
         history.go_back(steps[:good])

@@ -26,7 +26,11 @@ T = TypeVar("T")
 _TRACING_SLOWDOWN = 5
 _BUILD_SECONDS = 900
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
-_PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
+# What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
+_TAKEN = (
+    *("already in use", "eaddrinuse", "already allocated", "already running", "already exists"),
+    *("file exists", "is locked", "resource busy", "file busy", "temporarily unavailable"),
+)
 
 
 class OutOfRuns(Exception):
@@ -34,7 +38,7 @@ class OutOfRuns(Exception):
 
 
 class Collision(Exception):
-    """A run found its port taken, and the next run of the same tree did not."""
+    """A run found a port or a file taken, and the next run of the same tree did not."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,7 @@ class Judge:
         self.max_runs: int | None = None
         self.cached = 0
         self.last_failure = ""  # The output of the latest run that reproduced.
+        self.last_miss: Observation | None = None
         self._waiting = 0
         self._reproducing: Candidate | None = None
         # When each of the last runs ended, and how long it took.
@@ -163,7 +168,7 @@ class Judge:
         return self.task.criteria.judge(seen) is Outcome.TARGET
 
     def collided(self, seen: Observation) -> bool:
-        return any(self._says_anew(seen, text) for text in _PORT_TAKEN)
+        return any(self._says_anew(seen, text) for text in _TAKEN)
 
     async def holds(
         self, candidate: Candidate, rule: Rule, at_once: int = 1, **changes: Any
@@ -202,6 +207,8 @@ class Judge:
             raise disk_full(f"the scratch disk on node {seen.node}")
         if self.reproduces(seen):
             self.last_failure, self._reproducing = seen.excerpt, candidate
+        else:
+            self.last_miss = seen
         return seen
 
     def timed(self, task: Task) -> Task:

@@ -100,6 +100,13 @@ class Reduction:
     async def run(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
         """Search, then check what `as_written` reads back from a written copy of `best`."""
         assert self.baseline
+        await self._search_and_check(as_written)
+        # The baseline's one run in an empty directory can miss a flaky failure.
+        if self.plan.refuse_empty and self.best.key == emptied(self.whole).key:
+            raise FailsWhenEmpty(self.whole.snapshot.origins[0], self._asked, self.baseline.seen)
+
+    async def _search_and_check(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
+        assert self.baseline
         missed: Tree | None = None  # The written copy that failed its check.
         self.lost_in_writing = False
         while True:
@@ -107,10 +114,6 @@ class Reduction:
             self.baseline = replace(self.baseline, rate=self.judge.rate)
             if self.lost_in_writing:
                 return
-            if self.plan.refuse_empty and self.best.key == emptied(self.whole).key:
-                raise FailsWhenEmpty(
-                    self.whole.snapshot.origins[0], self._asked, self.baseline.seen
-                )
             self.judge.max_runs = self.plan.max_runs
             if self.judge.runs_left <= 0:
                 return

@@ -30,6 +30,15 @@ class Flaky(Untrustworthy):
         )
 
 
+class Faded(Untrustworthy):
+    def __init__(self, miss: Observation) -> None:
+        super().__init__(
+            "the untouched tree showed the failure at first, and later ended with "
+            f"{miss.describe_ending()}. If it is flaky, add --allow-flaky. If runs leave something "
+            f"behind outside the tree, such as a lock, clear it with --teardown.{tail(miss)}"
+        )
+
+
 class FailsWhenEmpty(Untrustworthy):
     def __init__(self, source: str, asked: Criteria, seen: Observation) -> None:
         advice = (

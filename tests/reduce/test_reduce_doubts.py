@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 from reducing import FAIL, logged, needed, padding
@@ -74,13 +75,16 @@ def test_runs_that_share_a_port(reduce, make_tree):
         port = free.getsockname()[1]
     serve = f"import socket, time; s = socket.create_server(('127.0.0.1', {port})); time.sleep(.08)"
     source = make_tree({"t.sh": needed(3)})
-    done = reduce(source, "-j", "4", "--", f'python3 -S -c "{serve}" && sh t.sh').verified()
+    done = reduce(
+        source, "-j", "4", "--", f'{sys.executable} -S -c "{serve}" && sh t.sh'
+    ).verified()
     assert len(done.lines("t.sh")) == 4 and "CARVE_SLOT" in done.stderr
 
 
 def test_runs_that_share_a_lock_only_later(reduce, make_tree, log):
     source = make_tree({"t.sh": needed(6)})
-    lock = f"mkdir {log}.lock || exit 9; trap 'rmdir {log}.lock' EXIT; trap exit TERM; sleep 0.03"
+    hold = "import fcntl, time; fcntl.flock(0, fcntl.LOCK_EX | fcntl.LOCK_NB); time.sleep(0.05)"
+    lock = f"{sys.executable} -S -c '{hold}' < {log} || exit 9"
     command = dice(log) + f"if test $run -gt 4; then {lock}; fi; sh t.sh"
     done = reduce(source, "--", command).verified()
     assert len(done.lines("t.sh")) == 7 and "CARVE_SLOT" in done.stderr

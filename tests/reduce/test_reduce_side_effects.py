@@ -17,7 +17,7 @@ DAMAGE = {
     "disguised": "cp -p d/data k; echo DATA > d/data; touch -r k d/data; rm k",
     "everything": 'rm -rf "$PWD"',
     "links": 'rm -r d; ln -s "$OUTSIDE" d; ln -sf "$OUTSIDE/data" gone',
-    "depth": f"mkdir -p {'n/' * 1100}",
+    "depth": f'mkdir "$OUTSIDE.once" 2>&- && mkdir -p {"n/" * 1100}',
     "another user": "mkdir n; : > n/f; chown -R nobody n",
 }
 
