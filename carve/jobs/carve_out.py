@@ -101,7 +101,8 @@ def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
         # Running the reproduction leaves caches.
         passed_over = (*CACHES, OWN) if directory == str(tree) else CACHES
         directories[:] = [name for name in directories if name not in passed_over]
-        for name in files:
+        links = [name for name in directories if os.path.islink(f"{directory}/{name}")]
+        for name in files + links:
             if (path := os.path.relpath(os.path.join(directory, name), tree)) not in made:
                 raise CarveError(
                     f"{tree} holds {path}, which carve did not make. Move it, or use -o"

@@ -7,6 +7,7 @@ python tests/benchmarks/scale.py start --files 100000 --bytes 1000000000
 import argparse
 import asyncio
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -98,6 +99,7 @@ def main():
         with tempfile.TemporaryDirectory() as home:
             source = Path(home, "source")
             write_tree(source, files, args.bytes)
+            os.sync()  # Or writing the source would compete with copying it.
             is_probe = args.what == "probe"
             cost = asyncio.run(probe_cost(source, args)) if is_probe else start_cost(source, args)
             load = round(psutil.getloadavg()[0], 1)

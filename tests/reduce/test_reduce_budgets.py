@@ -121,3 +121,12 @@ def test_a_log_gets_a_plain_line_now_and_then(monkeypatch, capsys):
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) == 2
     assert lines[0].startswith("reducing · 2 files, 30 lines · 9 runs · 1/2 slots busy")
+
+
+def test_a_resumed_tree_still_gets_the_time_to_build(reduce, make_tree):
+    # With its build product the command is so quick that a build outlasts the derived timeout.
+    source = make_tree({"t.sh": FAIL, "build/done": "x\n"})
+    command = "sh t.sh; s=$?; test $s != 3 -o -d build || sleep 2.5; exit $s"
+    args = (source, "-j", "1", "--level", "files", "--time-budget", "40s", "--", command)
+    assert list(reduce("--max-runs", 6, *args).verified("limit_reached").files) == ["t.sh"]
+    assert "Going back" not in reduce("--resume", *args).verified().stderr

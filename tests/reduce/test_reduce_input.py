@@ -90,13 +90,16 @@ def test_an_earlier_result_needs_force_and_is_never_input(reduce, make_tree):
     assert sorted(os.listdir(source)) == ["carve-out", "t.sh"]
 
 
-@pytest.mark.parametrize("name", ["notes.txt", ".git/HEAD"])
+@pytest.mark.parametrize("name", ["notes.txt", ".git/HEAD", "link"])
 def test_force_leaves_what_the_user_added(reduce, make_tree, name):
     source = make_tree({"t.sh": FAIL})
     reduce(source, "--", "sh", "t.sh").verified()
-    make_tree({name: "mine"}, "carve-out")
+    if name == "link":
+        (reduce.out / name).symlink_to(source)
+    else:
+        make_tree({name: "mine"}, "carve-out")
     assert name in reduce(source, "--force", "--", "sh", "t.sh").json["error"]
-    assert (reduce.out / name).read_text() == "mine"
+    assert (reduce.out / name).exists()
 
 
 def test_force_leaves_a_directory_that_carve_did_not_make(reduce, make_tree):
