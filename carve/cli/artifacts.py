@@ -1,18 +1,19 @@
 """carve artifacts, and carve artifacts prune"""
 
 import re
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import POSITIVE, flag, take
+from carve.cli import shared
+from carve.cli.options import flag, take
+from carve.cli.shared import count
 from carve.units import plural, show_bytes
 
 if TYPE_CHECKING:
-    from carve.jobs.artifacts import Entry
+    from carve.jobs.artifacts import ArtifactsResult, Entry, PruneResult
 
 _COMMAND_WIDTH = 40
 
@@ -30,10 +31,8 @@ class Age(opt.Duration):
 
 _scope_options = opt.together(
     flag("--all-projects", help="Take in the stores of all other projects."),
-    click.option("--limit", type=POSITIVE, metavar="N", help="Entries to list. [default: 100]"),
-    opt.cwd_option,
-    opt.store_option,
-    opt.json_option,
+    count("--limit", "Entries to list. [default: 100]"),
+    shared.evidence_options,
 )
 
 
@@ -53,23 +52,17 @@ def command(ctx: click.Context, /, **options: Any) -> None:
         if options["max_bytes"] is not None:
             raise click.UsageError("--max-bytes only checks a budget: prune goes by --older-than")
         return
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
     from carve.jobs.artifacts import ArtifactsRequest, artifacts
 
-    request = take(ArtifactsRequest, options)
-    result = run_job(lambda listener: artifacts(request, listener), quiet=True).result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        place = plural(len(result.stores), "store") if result.stores[1:] else result.stores[0]
-        total = f"{plural(result.count, 'item')}, {show_bytes(result.bytes)}, in {place}"
-        say(*_table(result.entries, result.count), total)
-        if result.status == "over_budget":
-            say(f"That is {result.bytes:,} bytes, over the budget of {result.max_bytes:,}.")
-    for problem in result.problems:
-        say(f"carve: the total is incomplete: {problem}", err=True)
-    sys.exit(result.exit_status)
+    finished = shared.perform(
+        artifacts,
+        take(ArtifactsRequest, options),
+        options,
+        _describe_stock,
+        lambda result: (f"the total is incomplete: {problem}" for problem in result.problems),
+        quiet=True,
+    )
+    finished.exit(finished.result.exit_status)
 
 
 @command.command("prune")
@@ -85,30 +78,40 @@ def prune_command(ctx: click.Context, /, **given: Any) -> None:
     Example:
       carve artifacts prune --older-than 7d --keep 5 --dry-run
     """
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
     from carve.jobs.artifacts import PruneRequest, prune
 
     assert ctx.parent
     options = given | {name: given.get(name) or value for name, value in ctx.parent.params.items()}
-    request = take(PruneRequest, options)
-    finished = run_job(lambda listener: prune(request, listener), quiet=True)
-    result = finished.result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(
-            *_table(result.entries, result.removed),
-            f"{'Would remove' if request.dry_run else 'Removed'} {plural(result.removed, 'item')} "
-            f"({show_bytes(result.freed_bytes)}), leaving {result.kept:,} "
-            f"({show_bytes(result.kept_bytes)}).",
-        )
-    for problem in result.problems:
-        say(f"carve: a store was left as it is: {problem}", err=True)
-    finished.exit(2 if result.problems else 0)
+    finished = shared.perform(
+        prune,
+        take(PruneRequest, options),
+        options,
+        lambda result: _describe_pruned(result, options["dry_run"]),
+        lambda result: (f"a store was left as it is: {problem}" for problem in result.problems),
+        quiet=True,
+    )
+    finished.exit(2 if finished.result.problems else 0)
 
 
-def _table(entries: Sequence["Entry"], count: int) -> list[str]:
+def _describe_stock(result: "ArtifactsResult") -> list[str]:
+    place = plural(len(result.stores), "store") if result.stores[1:] else result.stores[0]
+    lines = _table(result.entries, result.count)
+    lines.append(f"{plural(result.count, 'item')}, {show_bytes(result.bytes)}, in {place}")
+    if result.status == "over_budget":
+        lines.append(f"That is {result.bytes:,} bytes, over the budget of {result.max_bytes:,}.")
+    return lines
+
+
+def _describe_pruned(result: "PruneResult", dry_run: bool) -> list[str]:
+    return [
+        *_table(result.entries, result.removed),
+        f"{'Would remove' if dry_run else 'Removed'} {plural(result.removed, 'item')} "
+        f"({show_bytes(result.freed_bytes)}), leaving {result.kept:,} "
+        f"({show_bytes(result.kept_bytes)}).",
+    ]
+
+
+def _table(entries: Sequence["Entry"], total: int) -> list[str]:
     lines = []
     for entry in entries:
         remark = " ".join(entry.command.split())[:_COMMAND_WIDTH]
@@ -116,6 +119,6 @@ def _table(entries: Sequence["Entry"], count: int) -> list[str]:
             remark += f" (used by {len(entry.referenced_by)})"
         name, size = f"{entry.kind}/{entry.id}", show_bytes(entry.bytes)
         lines.append(f"{name:<49} {size:>10}  {entry.status:<19} {remark}".rstrip())
-    if count > len(entries):
-        lines.append(f"and {count - len(entries):,} older (raise --limit to list them)")
+    if total > len(entries):
+        lines.append(f"and {total - len(entries):,} older (raise --limit to list them)")
     return [*lines, ""] if lines else []

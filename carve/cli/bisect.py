@@ -1,15 +1,15 @@
 """carve bisect"""
 
 import math
-import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import POSITIVE, take, texts
-from carve.errors import CarveError
+from carve.cli import shared
+from carve.cli.options import texts
+from carve.cli.shared import count
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
@@ -25,18 +25,16 @@ def _exit_codes(name: str, help: str) -> Callable[[opt.F], opt.F]:
 
 
 @click.command("bisect", cls=opt.RunsCommand)
-@click.argument("quoted", metavar="", nargs=-1)
+@shared.quoted_command
 @click.option("--good", required=True, metavar="REV", help="A commit without the failure.")
 @click.option("--bad", metavar="REV", help="A later commit with it. [default: HEAD]")
 @click.option("--confidence", type=float, metavar="P", help="Stop at this. [default: 0.95]")
 @click.option(
     "--min-rate", type=float, metavar="P", help="The rarest failure to wait for. [default: 0.05]"
 )
-@click.option("--max-runs", type=POSITIVE, metavar="N", help="Stop after this many trials.")
-@click.option("--repeat", type=POSITIVE, metavar="N", help="Fixed rule: trials for each commit.")
-@click.option(
-    "--min-failures", type=POSITIVE, metavar="N", help="Fixed rule: failures that make it bad."
-)
+@count("--max-runs", "Stop after this many trials.")
+@count("--repeat", "Fixed rule: trials for each commit.")
+@count("--min-failures", "Fixed rule: failures that make it bad.")
 @texts("--carry", metavar="PATH", help="Put this from your checkout into every commit.")
 @click.option("--with-git/--no-git", default=True, help="Give each commit a .git. [default: yes]")
 @_exit_codes("healthy", "A run that exits with this passes. [default: 0]")
@@ -45,16 +43,9 @@ def _exit_codes(name: str, help: str) -> Callable[[opt.F], opt.F]:
 @opt.failure_options
 @opt.command_options
 @opt.placement_options
-@click.option(
-    "--max-output-bytes", type=POSITIVE, metavar="N", help="For one trial. [default: 16 MiB]"
-)
-@click.option(
-    "--max-total-output-bytes", type=POSITIVE, metavar="N", help="In all. [default: 256 MiB]"
-)
-@opt.cwd_option
-@opt.store_option
-@opt.json_option
-def command(quoted: tuple[str, ...], **options: Any) -> None:
+@shared.output_options
+@shared.evidence_options
+def command(**options: Any) -> None:
     """Find the commit that brought a failure, even a flaky one.
 
     Commits run in scratch copies, so your checkout is never touched. carve learns how often the
@@ -66,35 +57,20 @@ def command(quoted: tuple[str, ...], **options: Any) -> None:
       carve bisect --good v1.4.0 -- pytest tests/test_upload.py
       carve bisect --good main~200 --bad main -j 16 --setup make -- ./build/stress
     """
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
     from carve.jobs.bisect import BisectRequest, bisect
-    from carve.jobs.command import Expectation
-    from carve.workers.pool import Placement
 
-    if len(quoted) > 1 or not any((*quoted, *(options[k] for k in ("words", "shell", "program")))):
-        raise CarveError("put the command after `--`, as in `carve bisect --good v1.0 -- pytest`")
-    request = take(
-        BisectRequest,
+    words = shared.given_command(options, "carve bisect --good v1.0 -- pytest")
+    finished = shared.perform(
+        bisect,
+        shared.request_of(BisectRequest, options, words),
         options,
-        command=opt.command_of(options, *quoted),
-        expectation=take(Expectation, options),
-        placement=take(Placement, options),
+        lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
+        lambda result: result.warnings,
     )
-    finished = run_job(lambda listener: bisect(request, listener))
-    result = finished.result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(*_answer(result), "", *_trials(result), *_next_steps(result))
-    for warning in result.warnings:
-        say(f"carve: {warning}", err=True)
-    finished.exit(result.exit_status)
+    finished.exit(finished.result.exit_status)
 
 
-for parameter in command.params:
-    if isinstance(parameter, click.Option) and parameter.name == "setup":
-        parameter.help = "Build each commit with this. If it fails, the commit is stepped round."
+shared.reword(command, setup="Build each commit with this. One that fails is stepped round.")
 
 
 def _answer(result: "BisectResult") -> list[str]:
@@ -145,9 +121,14 @@ def _trials(result: "BisectResult") -> list[str]:
     return [*lines, f"stored in {result.path}"]
 
 
-def _next_steps(result: "BisectResult") -> list[str]:
-    runs = {row.commit: shlex.quote(str(row.path)) for row in result.candidates}
-    if result.first_bad not in runs or result.last_good not in runs:
+def _next_steps(result: "BisectResult", options: opt.Options) -> list[str]:
+    from carve.evidence.folders import short_id
+
+    if not result.first_bad:
         return []
-    good, bad = runs[result.last_good], runs[result.first_bad]
-    return ["", "Next:", f"  git show {result.first_bad[:12]}", f"  carve compare {good} {bad}"]
+    steps = [f"git show {result.first_bad[:12]}"]
+    tried = {row.commit for row in result.candidates}
+    if result.last_good in tried and result.first_bad in tried:
+        good = f"{short_id(result.id)}:{result.last_good[:12]}"
+        steps.append(f"carve compare {good} {shared.reference_to(result.id, options)}")
+    return ["", "Next:", *(f"  {step}" for step in steps)]

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from carve.cli import options as opt
-from carve.cli.options import POSITIVE, flag, take
+from carve.cli import shared
+from carve.cli.options import flag, take
+from carve.cli.shared import count
 from carve.display import printable
 from carve.units import show_bytes
 
@@ -17,16 +18,14 @@ _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
 @click.command("compare")
-@click.argument("run_a", metavar="[RUN]", required=False)
-@click.argument("run_b", metavar="[RUN]", required=False)
-@click.option("--trial-a", type=POSITIVE, metavar="N", help="The trial of the first run.")
-@click.option("--trial-b", type=POSITIVE, metavar="N", help="The trial of the second.")
-@click.option("--max-lines", type=POSITIVE, metavar="N", help="Of each diff. [default: 200]")
-@click.option("--max-bytes", type=POSITIVE, metavar="N", help="Of each stream. [default: 64 KiB]")
+@click.argument("run_a", metavar="[RUN]", type=shared.RUN, required=False)
+@click.argument("run_b", metavar="[RUN]", type=shared.RUN, required=False)
+@count("--trial-a", "The trial of the first run.")
+@count("--trial-b", "The trial of the second.")
+@count("--max-lines", "Of each diff. [default: 200]")
+@count("--max-bytes", "Of each stream. [default: 64 KiB]")
 @flag("--raw", help="Do not normalise paths, times, addresses and colours.")
-@opt.cwd_option
-@opt.store_option
-@opt.json_option
+@shared.evidence_options
 def command(**options: Any) -> None:
     """Show how a failing trial differs from a passing one, or one run from another.
 
@@ -37,15 +36,16 @@ def command(**options: Any) -> None:
       carve compare latest
       carve compare 640fee7f 2027bcfd --trial-a 1 --trial-b 3
     """
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
     from carve.jobs.compare import CompareRequest, compare
 
     request = take(CompareRequest, options)
-    result = run_job(lambda listener: compare(request, listener), quiet=True).result
-    if options["as_json"]:
-        print_json(result)
-        return
+    shared.perform(compare, request, options, _show, lambda it: it.warnings, quiet=True).exit()
+
+
+def _show(result: "CompareResult") -> list[str]:
+    """This prints for itself, since returned lines would have their colours spelt out."""
+    from carve.cli.output import say
+
     say(*_describe(result))
     for name, stream in (("stdout", result.stdout), ("stderr", result.stderr)):
         say("", f"{name}: {_state(stream)}")
@@ -53,8 +53,7 @@ def command(**options: Any) -> None:
             click.secho(printable(line), fg=_COLOURS.get(line[0]))
         if stream.truncated:
             say("(truncated: raise --max-lines or --max-bytes, or page with `carve inspect`)")
-    for warning in result.warnings:
-        say(f"carve: {warning}", err=True)
+    return []
 
 
 def _describe(result: "CompareResult") -> list[str]:

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from carve.cli import options as opt
-from carve.cli.options import POSITIVE, take
+from carve.cli import shared
+from carve.cli.options import take
 from carve.cli.run import describe_run
+from carve.cli.shared import count
 from carve.units import show_bytes, show_duration
 
 if TYPE_CHECKING:
@@ -14,24 +15,22 @@ if TYPE_CHECKING:
 
 
 @click.command("inspect")
-@click.argument("run", metavar="[RUN]", required=False)
+@click.argument("run", metavar="[RUN]", type=shared.RUN, required=False)
 @click.option(
     "--filter",
     type=click.Choice(["all", "matched", "failed", "passed", "unhealthy"]),
     help="List only these trials.",
 )
-@click.option("--limit", type=POSITIVE, metavar="N", help="Trials on a page. [default: 20]")
-@click.option("--trial", type=POSITIVE, metavar="N", help="Show this trial's output.")
+@count("--limit", "Trials on a page. [default: 20]")
+@count("--trial", "Show this trial's output.")
 @click.option(
     "--stream", type=click.Choice(["stdout", "stderr", "report"]), help="Show only this of it."
 )
-@click.option("--max-bytes", type=POSITIVE, metavar="N", help="Of each stream. [default: 16 KiB]")
+@count("--max-bytes", "Of each stream. [default: 16 KiB]")
 @click.option(
     "--offset", type=int, metavar="N", help="Trials or bytes to skip. Below 0: from the end."
 )
-@opt.cwd_option
-@opt.store_option
-@opt.json_option
+@shared.evidence_options
 def command(**options: Any) -> None:
     """Page through a run's trials, or through the output of one.
 
@@ -42,16 +41,13 @@ def command(**options: Any) -> None:
       carve inspect latest --filter failed
       carve inspect latest --trial 3 --stream stderr --offset -2000
     """
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
     from carve.jobs.inspect import InspectRequest, inspect
 
-    request = take(InspectRequest, options)
-    result = run_job(lambda listener: inspect(request, listener), quiet=True).result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(*(_output(result) if result.output else _trials(result)))
+    shared.perform(inspect, take(InspectRequest, options), options, _describe, quiet=True).exit()
+
+
+def _describe(result: "InspectResult") -> list[str]:
+    return _output(result) if result.output else _trials(result)
 
 
 def _trials(result: "InspectResult") -> list[str]:

@@ -1,14 +1,14 @@
 """carve minimize"""
 
-import shlex
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import PATH, POSITIVE, flag, take, texts
+from carve.cli import shared
+from carve.cli.options import PATH, flag, take, texts
 from carve.cli.reduce import LEVELS, budget_options
+from carve.cli.shared import count
 from carve.errors import CarveError
 from carve.units import plural, show_bytes, show_duration
 
@@ -18,12 +18,8 @@ if TYPE_CHECKING:
 _SHOWN_BYTES, _SHOWN_LINES = 1000, 20
 
 
-def _count(name: str, help: str) -> Callable[[opt.F], opt.F]:
-    return click.option(name, type=POSITIVE, metavar="N", help=help)
-
-
 @click.command("minimize", cls=opt.RunsCommand)
-@click.argument("quoted", metavar="", nargs=-1)
+@shared.quoted_command
 @click.option("--input", required=True, type=PATH, help="The file or directory to minimize.")
 @click.option(
     "--format", type=click.Choice(["text", "json", "files", "env"]), help="[default: from the path]"
@@ -31,13 +27,13 @@ def _count(name: str, help: str) -> Callable[[opt.F], opt.F]:
 @click.option("--level", type=LEVELS, help="How deep to cut. [default: chars in text; files]")
 @opt.failure_options
 @flag("--allow-flaky", help="Minimize a failure that shows only in some runs.")
-@_count("--repeat", "The most runs for each candidate. [default: 1]")
-@_count("--min-failures", "So many of them must fail. [default: 1]")
-@_count("--max-evaluations", "Stop after this many, with the baseline and the final check.")
-@_count("--max-input-bytes", "Refuse a larger input. [default: 16 MiB]")
-@_count("--max-candidate-bytes", "Stop once the candidates add up to this.")
-@_count("--max-output-bytes", "Kept of one run of the final check. [default: 16 MiB]")
-@_count("--max-total-output-bytes", "Kept of them all. [default: 256 MiB]")
+@count("--repeat", "The most runs for each candidate. [default: 1]")
+@count("--min-failures", "So many of them must fail. [default: 1]")
+@count("--max-evaluations", "Stop after this many, with the baseline and the final check.")
+@count("--max-input-bytes", "Refuse a larger input. [default: 16 MiB]")
+@count("--max-candidate-bytes", "Stop once the candidates add up to this.")
+@count("--max-output-bytes", "Kept of one run of the final check. [default: 16 MiB]")
+@count("--max-total-output-bytes", "Kept of them all. [default: 256 MiB]")
 @budget_options
 @click.option("--must-pass", metavar="COMMAND", help="Every kept input must still pass this.")
 @texts("--exclude", metavar="GLOB", help="Leave these out of the copies.")
@@ -47,7 +43,7 @@ def _count(name: str, help: str) -> Callable[[opt.F], opt.F]:
 @opt.placement_options
 @opt.cwd_option
 @opt.json_option
-def command(quoted: tuple[str, ...], **options: Any) -> None:
+def command(**options: Any) -> None:
     """Cut one input down to what COMMAND needs to fail the same way.
 
     COMMAND runs in copies of the working directory. It finds each candidate at {input}, at
@@ -59,7 +55,6 @@ def command(quoted: tuple[str, ...], **options: Any) -> None:
       carve minimize --input orders.json -- python import.py {input}
       carve minimize --input .env --stderr-contains 'bad locale' -- ./start.sh
     """
-    from carve.cli.foreground import run_job
     from carve.cli.output import print_json, say
     from carve.jobs.command import Expectation
     from carve.jobs.minimize import MinimizeRequest, minimize
@@ -67,10 +62,7 @@ def command(quoted: tuple[str, ...], **options: Any) -> None:
     from carve.tree.scan import Selection
     from carve.workers.pool import Placement
 
-    if len(quoted) > 1 or not (words := opt.command_of(options, *quoted)):
-        raise CarveError(
-            "put the command after `--`: carve minimize --input a.json -- jq . {input}"
-        )
+    words = shared.given_command(options, "carve minimize --input a.json -- jq . {input}")
     request = take(
         MinimizeRequest,
         options,
@@ -79,21 +71,20 @@ def command(quoted: tuple[str, ...], **options: Any) -> None:
         placement=take(Placement, options),
     )
     try:
-        finished = run_job(lambda listener: minimize(request, listener), quiet=options["as_json"])
+        finished = shared.perform(
+            minimize,
+            request,
+            options,
+            lambda result: [*_content(result), *_summary(result, options)],
+            lambda result: (result.stopped_by, *result.warnings),
+        )
     except CarveError as error:
         say(f"carve: {error}", err=True)
         if options["as_json"]:
             nothing = {"final_verified": False, "minimized_path": None}
             print_json({"status": error.status, "error": str(error), **nothing})
         raise SystemExit(2) from error
-    result = finished.result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(*_content(result), *_summary(result))
-    for warning in filter(None, (result.stopped_by, *result.warnings)):
-        say(f"carve: {warning}", err=True)
-    finished.exit(result.exit_status)
+    finished.exit(finished.result.exit_status)
 
 
 def _content(result: "MinimizeResult") -> list[str]:
@@ -110,7 +101,7 @@ def _content(result: "MinimizeResult") -> list[str]:
     return ["", *(f"  │ {line}" for line in lines)] if 0 < len(lines) <= _SHOWN_LINES else []
 
 
-def _summary(result: "MinimizeResult") -> list[str]:
+def _summary(result: "MinimizeResult", options: opt.Options) -> list[str]:
     sizes = f"{show_bytes(result.before.bytes)} → {show_bytes(result.after.bytes)}"
     cost = [plural(result.runs, "run"), f"{result.cached:,} cached", show_duration(result.seconds)]
     state = "verified" if result.final_verified else "not checked again"
@@ -125,5 +116,6 @@ def _summary(result: "MinimizeResult") -> list[str]:
     if result.status != "completed":
         lines += ["", "Stopped early, so more may be cut. Add --resume to go on."]
     elif result.final_verified:
-        lines += ["", "Next:", f"  carve bundle {shlex.quote(str(result.path))}"]
+        name = shared.reference_to(result.id, options)
+        lines += ["", "Next:", f"  carve bundle {name} --file SOURCE_FILE..."]
     return lines

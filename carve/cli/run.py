@@ -1,46 +1,33 @@
 """carve run"""
 
 import shlex
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import POSITIVE, flag, take, texts
-from carve.errors import CarveError
+from carve.cli import shared
+from carve.cli.options import flag, texts
+from carve.cli.shared import count
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
-    from carve.cli.foreground import Finished
     from carve.evidence.summary import RunSummary
-    from carve.jobs.progress import Listener, Progress
     from carve.jobs.run import RunResult
-
-R = TypeVar("R")
 
 # These fill a `carve.jobs.recipe.TrialOptions`, here and in verify.
 trial_options = opt.together(
-    click.option(
-        "--concurrency", type=POSITIVE, metavar="N", help="Trials at once, in the real directory."
-    ),
-    click.option(
-        "--max-output-bytes", type=POSITIVE, metavar="N", help="For one trial. [default: 16 MiB]"
-    ),
-    click.option(
-        "--max-total-output-bytes", type=POSITIVE, metavar="N", help="In all. [default: 256 MiB]"
-    ),
+    count("--concurrency", "Trials at once, in the real directory."),
+    shared.output_options,
     opt.command_options,
     opt.placement_options,
-    opt.cwd_option,
-    opt.store_option,
-    opt.json_option,
+    shared.evidence_options,
 )
 
 
 @click.command("run", cls=opt.RunsCommand)
-@click.argument("quoted", metavar="", nargs=-1)
-@click.option("--repeat", type=POSITIVE, metavar="N", help="The number of trials. [default: 10]")
+@shared.quoted_command
+@count("--repeat", "The number of trials. [default: 10]")
 @opt.failure_options
 @texts("--capture-env", metavar="KEY,KEY", help="Record the values of these variables.")
 @click.option(
@@ -55,7 +42,7 @@ trial_options = opt.together(
 @texts("--exclude", metavar="GLOB", help="With -j: leave these out of the copies.")
 @texts("--link", metavar="GLOB", help="With -j: link to these instead of copying them.")
 @flag("--with-git", help="With -j: copy .git too.")
-def command(quoted: tuple[str, ...], **options: Any) -> None:
+def command(**options: Any) -> None:
     """Repeat COMMAND, record every trial, and group the failures.
 
     Trials run one by one in the real directory, or with -j or --address in scratch copies.
@@ -66,44 +53,20 @@ def command(quoted: tuple[str, ...], **options: Any) -> None:
       carve run --repeat 50 -- pytest tests/test_upload.py
       carve run --repeat 200 -j 8 --stderr-contains 'checkout failed' -- npm test
     """
-    from carve.cli.output import print_json, say
-    from carve.jobs.command import Expectation
     from carve.jobs.run import RunRequest, run
-    from carve.workers.pool import Placement
 
-    if len(quoted) > 1 or not any((*quoted, *(options[k] for k in ("words", "shell", "program")))):
-        raise CarveError("put the command after `--`, as in `carve run -- pytest -q`")
-    request = take(
-        RunRequest,
+    words = shared.given_command(options, "carve run -- pytest -q")
+    finished = shared.perform(
+        run,
+        shared.request_of(RunRequest, options, words),
         options,
-        command=opt.command_of(options, *quoted),
-        expectation=take(Expectation, options),
-        placement=take(Placement, options),
+        lambda result: [*describe_run(result), *_next_steps(result, options)],
+        lambda result: (result.reason, *result.warnings),
     )
-    finished = run_trials(lambda listener: run(request, listener), options["as_json"])
-    result = finished.result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(*describe_run(result), *_next_steps(result, options))
-    for warning in filter(None, (result.reason, *result.warnings)):
-        say(f"carve: {warning}", err=True)
-    finished.exit(result.exit_status)
+    finished.exit(finished.result.exit_status)
 
 
-def run_trials(job: Callable[["Listener"], Coroutine[Any, Any, R]], quiet: bool) -> "Finished[R]":
-    """With `quiet`, single trials are not announced."""
-    from carve.cli.foreground import run_job
-    from carve.jobs.trials import TRIAL_PHASE
-
-    def start(listener: "Listener") -> Coroutine[Any, Any, R]:
-        def hear(progress: "Progress") -> None:
-            if not (quiet and progress.phase == TRIAL_PHASE):
-                listener(progress)
-
-        return job(hear)
-
-    return run_job(start, quiet)
+shared.reword(command, jobs="Run in so many scratch copies. [default: in place]")
 
 
 def describe_run(run: "RunSummary") -> list[str]:
@@ -141,23 +104,23 @@ def describe_groups(run: "RunSummary") -> list[str]:
     return lines
 
 
-def place_arguments(options: opt.Options) -> str:
-    """What a suggested command needs to find the same store."""
-    given = (name for name in ("cwd", "store") if options[name])
-    return "".join(f" --{name} {shlex.quote(str(options[name]))}" for name in given)
-
-
 def _next_steps(result: "RunResult", options: opt.Options) -> list[str]:
-    from carve.evidence.folders import short_id
-
     if not result.groups:
         return []
-    name = short_id(result.id) + place_arguments(options)
+    name = shared.reference_to(result.id, options)
     steps = [f"carve inspect {name} --trial {result.groups[0].trials[0]}"]
     if result.passed and result.failed:
         steps.append(f"carve compare {name}")
     if result.matched and not result.unhealthy and result.has_context:
-        steps.append(f"carve verify {name} --allow-change source:REASON -- COMMAND...")
+        steps.append(f"carve verify {name} --allow-change source:REASON {_as_typed(result)}")
     elif result.matched and not result.unhealthy and not result.warnings:
         steps.append("(to verify a fix later, run again with --capture-context)")
     return ["", "Next:", *(f"  {step}" for step in steps)]
+
+
+def _as_typed(run: "RunSummary") -> str:
+    """verify takes `-- npm test` and `--command 'npm test'` for two commands."""
+    from carve.jobs.command import show_command
+
+    shown = show_command(run.command)
+    return f"-- {shown}" if shown == shlex.join(run.command) else f"--command {shlex.quote(shown)}"

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import POSITIVE, take, texts
-from carve.cli.run import describe_groups, run_trials, trial_options
+from carve.cli import shared
+from carve.cli.options import take, texts
+from carve.cli.run import describe_groups, trial_options
 from carve.errors import CarveError
 from carve.units import plural
 
@@ -15,15 +16,13 @@ if TYPE_CHECKING:
 
 
 @click.command("verify", cls=opt.RunsCommand)
-@click.argument("baseline", metavar="RUN")
+@click.argument("baseline", metavar="RUN", type=shared.RUN)
 @texts(
     "--allow-change",
     metavar="FIELD:REASON",
     help="Declare a change to command, source, inputs, setup, environment, timeout or concurrency.",
 )
-@click.option(
-    "--repeat", type=POSITIVE, metavar="N", help="Trials. [default: enough to rule out luck]"
-)
+@shared.count("--repeat", "Trials. [default: enough to rule out luck]")
 @click.option(
     "--healthy-exit-code",
     type=int,
@@ -44,7 +43,6 @@ def command(**options: Any) -> None:
       carve run --repeat 20 -- pytest tests/test_upload.py     # then fix the code
       carve verify latest --allow-change 'source:lock the queue' -- pytest tests/test_upload.py
     """
-    from carve.cli.output import print_json, say
     from carve.jobs.verify import VerifyRequest, verify
     from carve.workers.pool import Placement
 
@@ -54,15 +52,19 @@ def command(**options: Any) -> None:
             "`carve verify latest -- pytest -q`"
         )
     request = take(VerifyRequest, options, command=words, placement=take(Placement, options))
-    finished = run_trials(lambda listener: verify(request, listener), options["as_json"])
-    result = finished.result
-    if options["as_json"]:
-        print_json(result)
-    else:
-        say(*_describe(result))
-    for remark in (*result.reasons, *result.warnings):
-        say(f"carve: {remark}", err=True)
-    finished.exit(result.exit_status)
+    finished = shared.perform(
+        verify, request, options, _describe, lambda result: (*result.reasons, *result.warnings)
+    )
+    finished.exit(finished.result.exit_status)
+
+
+shared.reword(
+    command,
+    jobs="Run in so many scratch copies. [default: as in RUN]",
+    timeout="For one run. [default: as in RUN]",
+    max_output_bytes="Kept of one run. [default: as in RUN]",
+    max_total_output_bytes="Kept of all runs. [default: as in RUN]",
+)
 
 
 def _describe(result: "VerifyResult") -> list[str]:

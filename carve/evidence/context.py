@@ -3,12 +3,12 @@
 import hashlib
 import os
 import stat
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from carve.errors import CarveError
+from carve.tree.git import Git
 from carve.units import show_bytes
 
 MAX_FILES = 50_000
@@ -56,9 +56,10 @@ class Context:
 
 def repository_of(directory: Path) -> str | None:
     """The top of the work tree, if git knows anything about this directory's files."""
+    git = Git(directory)
     try:
-        top = _git(directory, "rev-parse", "--show-toplevel").removesuffix("\n")
-        if Path(top) != directory and _git(directory, "check-ignore", ".", allowed=(0, 1)):
+        top = git("rev-parse", "--show-toplevel")
+        if Path(top) != directory and git("check-ignore", ".", may_fail=True):
             return None
     except CarveError:
         return None
@@ -189,7 +190,8 @@ def _status(repository: str) -> tuple[str | None, list[str], list[str]]:
     commit, tracked, untracked = None, [], []
     arguments = ("--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "-uall", "--no-renames")
     fields_before_path = {"1": 8, "u": 10}
-    for line in _git(repository, "status", *arguments, "--ignore-submodules=untracked").split("\0"):
+    listing = Git(Path(repository))("status", *arguments, "--ignore-submodules=untracked")
+    for line in listing.split("\0"):
         if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
             commit = line.split()[-1]
         elif line.startswith("? ") and _NOT_SOURCE.isdisjoint(line[2:].split("/")):
@@ -197,19 +199,3 @@ def _status(repository: str) -> tuple[str | None, list[str], list[str]]:
         elif fields := fields_before_path.get(line[:1]):
             tracked.append(os.path.join(repository, line.split(" ", fields)[-1]))
     return commit, tracked, untracked
-
-
-def _git(directory: str | Path, *arguments: str, allowed: tuple[int, ...] = (0,)) -> str:
-    try:
-        # Without optional locks, git does not refresh the user's index.
-        done = subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            cwd=directory,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError as error:
-        raise CarveError(f"cannot run git in {directory}: {error.strerror}") from error
-    if done.returncode not in allowed:
-        raise CarveError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout)

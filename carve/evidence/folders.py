@@ -23,6 +23,7 @@ SHORT_ID_LENGTH = 8
 LOCK = "lock"
 DRAFT = ".draft-"  # Starts the name of a folder that is being made or removed.
 MAX_RECORD_BYTES = 64 << 20
+_DECODER = json.JSONDecoder(parse_constant=int)  # int refuses NaN and Infinity.
 
 
 def new_id() -> str:
@@ -87,20 +88,26 @@ def write_private(path: str | Path, data: bytes, sync: bool = False) -> None:
             os.fsync(file.fileno())
 
 
+def record_bytes(record: object, indent: int | None = None) -> bytes:
+    """A dataclass or a dict, as `read_record` takes it."""
+    data = {"format_version": FORMAT_VERSION, **to_plain(record)}
+    return json.dumps(data, indent=indent).encode() + b"\n"
+
+
 def write_record(path: str | Path, record: object, sync: bool = True) -> None:
-    """Write a dataclass or a dict as JSON. A reader sees the old file or the new one."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **to_plain(record)})
-    write_private(f"{path}.new", text.encode() + b"\n", sync)
+    """A reader sees the old file or the new one."""
+    write_private(f"{path}.new", record_bytes(record), sync)
     os.replace(f"{path}.new", path)
 
 
-def read_record(path: Path, kind: type[T]) -> T:
+def read_record(path: str | Path, kind: type[T]) -> T:
     try:
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise ValueError("it is missing")
-        if path.stat().st_size > MAX_RECORD_BYTES:
+        if os.path.getsize(path) > MAX_RECORD_BYTES:
             raise ValueError(f"it is larger than {MAX_RECORD_BYTES >> 20} MiB")
-        data = json.loads(path.read_bytes(), parse_constant=int)  # int refuses NaN and Infinity.
+        with open(path, "rb", buffering=0) as file:
+            data = _DECODER.decode(file.read().decode("utf-8-sig"))
         if not isinstance(data, dict) or "format_version" not in data:
             raise ValueError("it has no format_version")
         if data["format_version"] == FORMAT_VERSION:
@@ -115,7 +122,7 @@ def read_record(path: Path, kind: type[T]) -> T:
     )
 
 
-def damaged(path: Path, why: str) -> CarveError:
+def damaged(path: str | Path, why: str) -> CarveError:
     return CarveError(f"the record {path} is damaged: {why}")
 
 

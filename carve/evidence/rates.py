@@ -39,6 +39,11 @@ def trials_needed(hits: int, trials: int) -> int:
     return needed
 
 
+def trials_to_replay(hits: int, trials: int) -> int:
+    """Enough to miss, once in a thousand replays, a failure that showed so often."""
+    return math.ceil(math.log(0.001) / math.log(1 - max(1, hits) / (trials + 2)))
+
+
 def show_rate(rate: float) -> str:
     """Two digits or so, and never 0% or 100% for what is not."""
     return f"{rate:.0%}" if 0.1 <= rate <= 0.99 else f"{rate * 100:.{2 if rate < 0.1 else 5}g}%"

@@ -100,9 +100,14 @@ class Recorder:
         return trial
 
     def revise(self, recipe: Recipe) -> None:
-        """For a job that learns its criteria or its number of trials as it goes."""
+        """For a job that learns its criteria as it goes."""
         self.header = replace(self.header, recipe=recipe)
         write_record(self.path / RUN_FILE, self.header)
+
+    def ask_for(self, repeat: int) -> None:
+        """Raise the number of trials, which is also how many a replay makes."""
+        if repeat > self.header.recipe.repeat:
+            self.revise(replace(self.header.recipe, repeat=repeat))
 
     def finish(self, status: RunStatus = RunStatus.COMPLETED, reason: str = "") -> Run:
         """End the run. Only the first call counts."""

@@ -8,6 +8,8 @@ from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Ending, Observation
 
 RUN_FILE, TRIAL_FILE, CONTEXT_FILE = "run.json", "result.json", "context.json"
+OWN_RUN = "run"  # In the folder of a verification or a minimization.
+BISECT_FILE, COMMIT_RUNS = "bisect.json", "runs"
 STREAM_FILES = {"stdout": "stdout.txt", "stderr": "stderr.txt", "report": "report.xml"}
 MAX_OUTPUT_BYTES = 16 << 20
 MAX_TOTAL_OUTPUT_BYTES = 256 << 20
@@ -137,5 +139,9 @@ class Run:
         return self.header.recipe
 
 
+def trial_name(index: int) -> str:
+    return f"{index:03}"
+
+
 def trial_folder(run: Path, index: int) -> Path:
-    return run / f"trials/{index:03}"
+    return run / f"trials/{trial_name(index)}"

@@ -11,7 +11,8 @@ from pathlib import Path
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
-from carve.evidence.records import Recipe, RunStatus, Where
+from carve.evidence.rates import trials_to_replay
+from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, Where
 from carve.jobs.bisect_history import History, read_history
 from carve.jobs.bisect_ledger import Ledger
 from carve.jobs.bisect_result import (
@@ -24,9 +25,10 @@ from carve.jobs.bisect_result import (
 )
 from carve.jobs.bisect_search import Bounds, Search, Stop
 from carve.jobs.bisect_trees import CommitTrees, Needs
+from carve.jobs.bounds import require_range
 from carve.jobs.command import Expectation, as_argv, parse_env
 from carve.jobs.progress import Listener, Progress, silent
-from carve.jobs.recipe import MAX_TRIALS, TrialOptions, recipe_for, require_range
+from carve.jobs.recipe import MAX_TRIALS, TrialOptions, recipe_for
 from carve.search.bisection.bayesian import Bayesian
 from carve.search.bisection.fixed import Fixed
 from carve.search.bisection.scheduler import Conclusion, Scheduler
@@ -38,7 +40,6 @@ from carve.workers.task import Task
 
 __all__ = ["BisectRequest", "BisectResult", "bisect"]
 
-RESULT_FILE = "bisect.json"
 _CONFIDENCE, _MIN_RATE, _REPEAT = 0.95, 0.05, 5
 _SUSPECTS_SHOWN, _CANDIDATES_SHOWN = 20, 64
 # A new index knows no file times. If the command's own git had to note them, every trial would
@@ -95,7 +96,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         store = store_for(Path(recipe.cwd), request.store)
         folder = stack.enter_context(new_folder(store, "bisects"))
         ends = {"good": history.commits[0], "bad": history.commits[-1]}
-        write_record(folder / RESULT_FILE, {"id": folder.name, "status": RunStatus.RUNNING, **ends})
+        write_record(folder / BISECT_FILE, {"id": folder.name, "status": RunStatus.RUNNING, **ends})
         void_codes = {*request.inconclusive_exit_codes, *request.skip_exit_codes}
         ledger = stack.enter_context(Ledger(folder, history, recipe, void_codes))
         search = Search(
@@ -118,9 +119,14 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         result = replace(result, status=status, reason=reason)
         if status is Status.FOUND:
             result = replace(result, first_bad=result.suspects[0].hash)
+        if conclusion.suspects and not rule:
+            # One lucky trial may be all that a commit had, and too few to replay its failure.
+            hits, usable = ledger.hits_from(conclusion.suspects[-1])
+            for run in ledger.runs.values() if 0 < hits < usable else ():
+                run.ask_for(trials_to_replay(hits, usable))
         for run in ledger.runs.values() if status is Status.INTERRUPTED else ():
             run.finish(RunStatus.INTERRUPTED)
-        write_record(folder / RESULT_FILE, result)
+        write_record(folder / BISECT_FILE, result)
         # An interrupt that comes this late must not cost the result.
         with contextlib.suppress(asyncio.CancelledError):
             await stack.aclose()
@@ -222,8 +228,7 @@ def _result(
 ) -> BisectResult:
     suspects, half = conclusion.suspects, _SUSPECTS_SHOWN // 2
     edge = suspects[-1] if suspects else 0
-    late = [tally for position, tally in ledger.tallies.items() if position >= edge]
-    usable = sum(tally.usable for tally in late)
+    hits, usable = ledger.hits_from(edge)
     nearest = sorted(ledger.runs, key=lambda at: abs(at - edge) if at % history.last else -1)
     shown = sorted(nearest[:_CANDIDATES_SHOWN])
     candidates = []
@@ -248,7 +253,7 @@ def _result(
         first_bad=None,
         last_good=history.commits[suspects[0] - 1] if suspects else None,
         confidence=conclusion.confidence,
-        rate=sum(tally.hits for tally in late) / usable if usable else None,
+        rate=hits / usable if usable else None,
         suspects=tuple(history.describe(sorted({*suspects[:half], *suspects[-half:]}))),
         suspect_count=len(suspects),
         repository=history.git.directory,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from carve.evidence.recorder import OutputBudget, Recorder
-from carve.evidence.records import Recipe, Source
+from carve.evidence.records import COMMIT_RUNS, Recipe, Source
 from carve.jobs.bisect_history import History
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import Failure, lock
@@ -70,6 +70,11 @@ class Ledger(contextlib.ExitStack):
     def trials(self) -> int:
         return sum(tally.trials for tally in self.tallies.values())
 
+    def hits_from(self, start: int) -> tuple[int, int]:
+        """How many trials showed the failure from a commit on, and of how many that counted."""
+        late = [tally for position, tally in self.tallies.items() if position >= start]
+        return sum(tally.hits for tally in late), sum(tally.usable for tally in late)
+
     def add(self, position: int, index: int, seen: Observation) -> None:
         if self.is_locked:
             self._count(position, seen)
@@ -120,9 +125,8 @@ class Ledger(contextlib.ExitStack):
             commit = self._history.commits[position]
             source = Source(str(self._history.git.directory), commit)
             recipe = replace(self.recipe, criteria=self.criteria)
-            run = Recorder(self._folder / "runs" / commit[:16], recipe, source, self.budget)
+            run = Recorder(self._folder / COMMIT_RUNS / commit[:16], recipe, source, self.budget)
             self.runs[position] = self.enter_context(run)
         run = self.runs[position]
-        if index > run.header.recipe.repeat:
-            run.revise(replace(run.header.recipe, repeat=index))
+        run.ask_for(index)
         run.add(seen, index, self.judge(seen))

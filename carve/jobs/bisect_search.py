@@ -4,14 +4,14 @@ import asyncio
 import statistics
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from carve.coordinator.limits import derived_timeout, first_limits, load_of
+from carve.coordinator.limits import first_limits
 from carve.errors import CarveError
 from carve.jobs.bisect_ledger import Ledger, exits_with
 from carve.jobs.bisect_result import Status, describe_obstacle
 from carve.jobs.progress import Listener, Progress
+from carve.jobs.trial_limits import Patience, as_trial, lasting_problem
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.search.bisection.scheduler import Conclusion, Scheduler
@@ -23,8 +23,7 @@ from carve.workers.task import Task
 _TICK_SECONDS = 0.5
 _TREES_KEPT = 32
 _SKIPS_ANNOUNCED = 10
-# Until a trial has passed, a limit rests on failures, and those often end long before a suite does.
-_SHORTEST_TIMEOUT, _SHORTEST_TIMEOUT_BEFORE_A_PASS = 10, 3600
+_SHORTEST_TIMEOUT_BEFORE_A_PASS = 3600
 # A quicker build is not worth a single extra trial to avoid.
 _CHEAP_BUILD_SECONDS = 1
 
@@ -64,9 +63,8 @@ class Search:
         self._announced: set[int] = set()
         self._built: deque[int] = deque()  # What the free slots hold, as far as is known here.
         self._builds: list[float] = []
-        self._longest: float | None = None
+        self._patience = Patience(pool, ledger.recipe.timeout, _SHORTEST_TIMEOUT_BEFORE_A_PASS)
         self._longest_with_build = 0.0
-        self._one_passed = False
         self._unbounded: dict[asyncio.Timeout, float] = {}  # Trials from before the first pass.
 
     async def run(self) -> Conclusion:
@@ -87,7 +85,7 @@ class Search:
                     self._lock()
             return conclusion
         finally:
-            unfinished = [*self._running, *self._trees.values()]
+            unfinished: list[asyncio.Future[Any]] = [*self._running, *self._trees.values()]
             for future in unfinished:
                 future.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
@@ -115,7 +113,8 @@ class Search:
 
     def _build_cost(self) -> float:
         seconds = statistics.median(self._builds) if self._builds and self._task.prepare else 0
-        return seconds / self._longest if seconds > _CHEAP_BUILD_SECONDS and self._longest else 0
+        longest = self._patience.longest
+        return seconds / longest if seconds > _CHEAP_BUILD_SECONDS and longest else 0
 
     async def _tree(self, position: int) -> Candidate:
         tree = self._trees.pop(position, None) or asyncio.ensure_future(self._read_tree(position))
@@ -128,15 +127,14 @@ class Search:
     async def _try(self, position: int, index: int, is_built: bool) -> Observation:
         clock, room = asyncio.get_running_loop().time, self._ledger.recipe.max_output_bytes
         tree = await self._tree(position)
-        limits = replace(first_limits(self._timeout()), output_bytes=room, kept_bytes=2 * room)
-        env = self._task.env | {"CARVE_TRIAL_INDEX": str(index)}
+        task = as_trial(self._task, index, first_limits(self._patience.timeout), room)
         started = clock()
         try:
             async with asyncio.timeout(None) as timer:
-                if not self._one_passed and not self._ledger.recipe.timeout:
+                if not self._patience.one_passed and not self._patience.given:
                     self._unbounded[timer] = started
                 try:
-                    seen = await self._pool.run(replace(self._task, limits=limits, env=env), tree)
+                    seen = await self._pool.run(task, tree)
                 finally:
                     self._unbounded.pop(timer, None)
         except TimeoutError:
@@ -149,27 +147,18 @@ class Search:
     def _learn_times(self, seen: Observation, with_build: float, was_built: bool) -> None:
         if not was_built:
             self._builds.append(with_build - seen.seconds)
-        self._longest = max(self._longest or 0, seen.seconds)
+        self._patience.learn(seen.seconds, self._ledger.judge(seen) is Outcome.HEALTHY)
         self._longest_with_build = max(self._longest_with_build, with_build)
-        self._one_passed |= self._ledger.judge(seen) is Outcome.HEALTHY
         for timer, started in self._unbounded.items():
             if not timer.expired():
-                timer.reschedule(started + self._derive(self._longest_with_build))
-
-    def _timeout(self) -> float | None:
-        given = self._ledger.recipe.timeout
-        return given if given or self._longest is None else self._derive(self._longest)
-
-    def _derive(self, seconds: float) -> float:
-        shortest = _SHORTEST_TIMEOUT if self._one_passed else _SHORTEST_TIMEOUT_BEFORE_A_PASS
-        return max(shortest, derived_timeout(seconds, load_of(self._pool)))
+                timer.reschedule(started + self._patience.allow(self._longest_with_build))
 
     def _record(self, position: int, index: int, seen: Observation) -> None:
         ledger, name = self._ledger, self._commits[position][:12]
         ledger.add(position, index, seen)
         self._built.append(position)
-        if seen.problem and seen.ending in (Ending.EXITED, Ending.TIMEOUT) and not seen.test:
-            raise CarveError(seen.problem)  # A runaway regex would do it every time.
+        if problem := lasting_problem(seen):
+            raise CarveError(problem)
         if exits_with(seen, self._bounds.stop_codes):
             reason = f"{name} ended with {seen.describe_ending()}, an --inconclusive-exit-code"
             raise Stop(Status.INCONCLUSIVE, reason)

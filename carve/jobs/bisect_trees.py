@@ -9,7 +9,7 @@ from pathlib import Path
 from carve.errors import CarveError
 from carve.jobs.bisect_history import History
 from carve.tree.blobs import Blobs
-from carve.tree.git import DIRECTORY, Commits
+from carve.tree.commits import DIRECTORY, Commits
 from carve.tree.scan import Selection, _holds_dependencies, scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
@@ -125,7 +125,7 @@ def _untracked(history: History, commands: Sequence[str]) -> list[str]:
                 if path in found and item.is_dir() and _holds_dependencies(item):
                     environments.append(path)
     words = {word for command in commands for word in (command, *_WORD.findall(command))}
-    named = {path for word in words if (path := _inside(history, word))}
+    named = {inside for word in words if (inside := _inside(history, word))}
     # An ignored file is likely to be build output.
     small = [
         f":(literal){path}"

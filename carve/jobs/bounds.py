@@ -1,5 +1,6 @@
 """Checks on a request's plain values, which reach a job from MCP and Python unchecked."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from carve.errors import CarveError
@@ -14,3 +15,7 @@ def directory_of(cwd: Path) -> Path:
 def require_range(option: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
         raise CarveError(f"{option} {value} is out of range: it lies between {low:,} and {high:,}")
+
+
+def split_names(texts: Sequence[str]) -> list[str]:
+    return [name.strip() for text in texts for name in text.split(",")]

@@ -12,8 +12,8 @@ from carve.evidence.folders import make_private, new_id
 from carve.evidence.location import store_for
 from carve.evidence.runs import open_run
 from carve.jobs import bundle_files
-from carve.jobs.bounds import directory_of, require_range
-from carve.jobs.bundle_input import find_minimization, with_input, with_minimized
+from carve.jobs.bounds import directory_of, require_range, split_names
+from carve.jobs.bundle_input import minimization_of, with_input, with_minimized
 from carve.jobs.bundle_page import bundle_page
 from carve.jobs.bundle_subject import Subject, of_result, of_run
 from carve.jobs.command import as_argv
@@ -124,11 +124,9 @@ def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
             raise CarveError(f"--file is for runs: {reference} holds all its files already")
         subject = of_result(path.resolve(), request.include_evidence)
     else:
-        if is_named:
-            minimization = find_minimization(reference, path, store_for(directory, request.store))
-        run = open_run(minimization or reference, directory, request.store)
-        names = [request.files] if isinstance(request.files, str) else request.files
-        subject = of_run(run, names, request.include_evidence, scratch)
+        run = open_run(reference, directory, request.store)
+        subject = of_run(run, request.files, request.include_evidence, scratch)
+        minimization = minimization_of(run.path)
     if request.command is not None:
         experiment = replace(subject.plan.experiment, argv=as_argv(request.command, directory))
         subject = replace(subject, plan=replace(subject.plan, experiment=experiment))
@@ -139,8 +137,7 @@ def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
 
 
 def _shared_env(request: BundleRequest, subject: Subject, directory: Path) -> dict[str, str | None]:
-    given = [request.include_env] if isinstance(request.include_env, str) else request.include_env
-    names = [name.strip() for names in given for name in names.split(",")]
+    names = split_names(request.include_env)
     for name in names:
         if name not in subject.values:
             raise CarveError(

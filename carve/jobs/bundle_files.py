@@ -12,7 +12,8 @@ from carve.evidence.records import Source
 from carve.replay.manifest import walk
 from carve.tree import disk
 from carve.tree.blobs import CHUNK_BYTES, Blobs
-from carve.tree.git import Commits, Git
+from carve.tree.commits import Commits
+from carve.tree.git import Git
 from carve.tree.snapshot import Entry, Kind
 from carve.units import show_bytes
 

@@ -5,35 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from carve.errors import CarveError
-from carve.evidence.folders import ID, SHORT_ID_LENGTH, read_record
+from carve.evidence.folders import read_record
+from carve.evidence.records import OWN_RUN
 from carve.jobs.bundle_files import whole
 from carve.jobs.bundle_subject import Subject
 from carve.jobs.minimize_formats import Format
 from carve.jobs.minimize_variables import read_variables
-from carve.jobs.minimized import FINAL_RUN_FOLDER, MINIMIZED_FOLDER, RESULT_FILE, MinimizeResult
+from carve.jobs.minimized import MINIMIZED_FOLDER, RESULT_FILE, MinimizeResult
 from carve.replay.veil import SOURCE
 from carve.workers.redirect import redirect
 
 _NAMES = {f"{tool}_{name}" for tool in ("CARVE", "FAILTRACE") for name in ("INPUT", "INPUT_DIR")}
 
 
-def find_minimization(reference: str, path: Path, store: Path) -> Path | None:
-    """The folder meant by its id, its path, or the path of its record or of its final run."""
-    found = [path, path.parent] if path.name in (RESULT_FILE, FINAL_RUN_FOLDER) else [path]
-    found += [path.parent.parent] if path.parent.name == FINAL_RUN_FOLDER else []
-    if len(reference) >= SHORT_ID_LENGTH:
-        found += [
-            folder
-            for folder in (store / "minimizations").glob("*")
-            if ID.fullmatch(folder.name)
-            and (folder.name == reference or folder.name.partition("-")[2].startswith(reference))
-        ]
-    found = [it for it in found if (it / MINIMIZED_FOLDER).is_dir() and (it / RESULT_FILE).exists()]
-    if found[1:]:
-        raise CarveError(f"{reference} is ambiguous: {len(found)} minimizations fit")
-    if found and not (found[0] / FINAL_RUN_FOLDER).is_dir():
-        raise CarveError(f"{reference} was stopped before its final check. Finish it with --resume")
-    return found[0].resolve() if found else None
+def minimization_of(run: Path) -> Path | None:
+    """The folder of the minimization whose final check this run is, if it is one."""
+    folder = run.parent
+    is_one = (folder / MINIMIZED_FOLDER).is_dir() and (folder / RESULT_FILE).exists()
+    return folder if is_one and run.name == OWN_RUN else None
 
 
 def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subject:

@@ -23,7 +23,8 @@ from carve.jobs.minimize_record import Record
 from carve.jobs.minimize_variables import read_variables
 from carve.jobs.minimized import RESULT_FILE, MinimizeResult
 from carve.jobs.progress import Listener, Progress, silent
-from carve.jobs.recipe import MAX_TRIALS, digest_of_value
+from carve.jobs.recipe import MAX_TRIALS, on_cluster, stored_env
+from carve.jobs.reduction_replay import replay_repeats
 from carve.jobs.session import Experiment, Session, open_session
 from carve.search.rules import Threshold
 from carve.search.settings import Level
@@ -41,8 +42,8 @@ MAX_INPUT_BYTES = 16 << 20
 _FEWEST_RUNS = 4  # The baseline is one evaluation of up to three runs. Then comes the final check.
 _SET_BY_CARVE = ("PWD", "TMPDIR", "CARVE_SLOT", "CARVE_INPUT", "FAILTRACE_INPUT")
 _ONE_RUN_EACH = (
-    "Each candidate was run once. If the failure shows only in some runs, good cuts were "
-    "rejected by chance: use --allow-flaky, or --repeat with --min-failures."
+    "Each candidate runs once. If the failure shows only in some runs, use --allow-flaky, "
+    "or good cuts will be rejected by chance."
 )
 
 
@@ -91,6 +92,8 @@ class _Minimization:
     def __init__(self, request: MinimizeRequest, listener: Listener) -> None:
         """All that can be refused without a run is refused here."""
         self.request, self.warnings = request, list[str]()
+        is_sampled_once = request.repeat == 1 and not request.allow_flaky
+        self.sampling_warnings = [_ONE_RUN_EACH] if is_sampled_once else []
         self.say: Callable[[str], None] = lambda note: listener(Progress("", note=note))
         cwd = directory_of(request.cwd)
         self.format = format = Format(request.format or guess_format(cwd / request.input))
@@ -142,6 +145,8 @@ class _Minimization:
         )
         await self._confirm(session)
         self.say(f"Locked onto: {'; '.join(self.judge.task.criteria.describe())}")
+        for warning in self.sampling_warnings:
+            self.say(warning)
         with new_folder(self.store, "minimizations") as folder:
             record, fault = Record(folder, self.input), None
 
@@ -199,17 +204,15 @@ class _Minimization:
 
     def _recipe(self, written: Tree) -> Recipe:
         request, task = self.request, self.judge.task
-        env = self.judge.environment(written)
-        passed = sorted(name for name in request.experiment.env if "=" not in name)
-        on_cluster = request.placement.address and not request.placement.no_ray
+        env, passed_env = stored_env(self.judge.environment(written), request.experiment.env)
         return Recipe(
             task.argv,
             str(self.input.cwd),
             task.criteria,
             timeout=self.judge.timeout,
-            where=Where.CLUSTER if on_cluster else Where.COPIES,
-            env={name: value for name, value in env.items() if name not in passed},
-            passed_env={name: digest_of_value(env[name] or "") for name in passed},
+            where=Where.CLUSTER if on_cluster(request.placement) else Where.COPIES,
+            env=env,
+            passed_env=passed_env,
             setup=request.placement.setup,
             teardown=task.teardown,
             exclude=tuple(request.selection.exclude),
@@ -235,8 +238,7 @@ class _Minimization:
                 f"The command fails with every {self.format.unit} gone. Check that it {how}, "
                 "and that the failure is the one you mean: --expect narrows it."
             )
-        final_run = record.finish_run()
-        is_sampled_once = self.request.repeat == 1 and not self.request.allow_flaky
+        final_run = record.finish_run(replay_repeats(reduction))
         return MinimizeResult(
             id=record.folder.name,
             status=reduction.status,
@@ -264,7 +266,7 @@ class _Minimization:
             rate_after=reduction.final_rate,
             stopped_by=fault,
             warnings=self.warnings,
-            sampling_warnings=[_ONE_RUN_EACH] if is_sampled_once else [],
+            sampling_warnings=self.sampling_warnings,
         )
 
 

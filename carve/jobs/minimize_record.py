@@ -1,12 +1,11 @@
 """A minimization's folder in the store: the best input, and the run that checked it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from carve.evidence.recorder import Recorder
-from carve.evidence.records import Recipe, RunStatus
+from carve.evidence.records import OWN_RUN, Recipe, RunStatus
 from carve.jobs.minimize_input import Input
-from carve.jobs.minimized import FINAL_RUN_FOLDER, MINIMIZED_FOLDER
+from carve.jobs.minimized import MINIMIZED_FOLDER
 from carve.tree import disk
 from carve.tree.export import export
 from carve.tree.tree import Tree
@@ -25,12 +24,13 @@ class Record:
     def begin_run(self, recipe: Recipe) -> Recorder:
         """A check that failed is followed by more searching, and then by another."""
         self.discard_run()
-        self._recorder = Recorder(self.folder / FINAL_RUN_FOLDER, recipe)
+        self._recorder = Recorder(self.folder / OWN_RUN, recipe)
         return self._recorder
 
-    def finish_run(self) -> Path | None:
+    def finish_run(self, repeat: int) -> Path | None:
+        """The check stops once it is decided, but a replay of it needs all `repeat` trials."""
         if recorder := self._recorder:
-            recorder.revise(replace(recorder.header.recipe, repeat=len(recorder.trials)))
+            recorder.ask_for(max(repeat, len(recorder.trials)))
             return recorder.finish().path
         return None
 

@@ -10,7 +10,6 @@ from carve.tree.tree import Size
 
 RESULT_FILE = "result.json"
 MINIMIZED_FOLDER = "minimized"
-FINAL_RUN_FOLDER = "run"  # Under this name, a minimization's path stands for its run.
 
 
 @dataclass(frozen=True)

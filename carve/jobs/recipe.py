@@ -55,7 +55,7 @@ def recipe_for(options: TrialOptions, defaults: Recipe) -> Recipe:
     timeout = options.timeout or defaults.timeout
     if defaults.criteria.hang and not timeout:
         raise CarveError("--expect-timeout needs --timeout, to say how long is too long")
-    passed = {name for name in options.env if "=" not in name}
+    plain_env, passed_env = stored_env(env, options.env)
     return Recipe(
         argv,
         str(directory),
@@ -64,8 +64,8 @@ def recipe_for(options: TrialOptions, defaults: Recipe) -> Recipe:
         timeout,
         where,
         concurrency,
-        env={name: value for name, value in env.items() if name not in passed},
-        passed_env={name: digest_of_value(env[name] or "") for name in sorted(passed)},
+        env=plain_env,
+        passed_env=passed_env,
         captured_env={name: env.get(name, os.getenv(name)) for name in defaults.captured_env},
         setup=placement.setup,
         teardown=options.teardown,
@@ -77,21 +77,35 @@ def recipe_for(options: TrialOptions, defaults: Recipe) -> Recipe:
     )
 
 
+def stored_env(
+    env: dict[str, str | None], assignments: Sequence[str]
+) -> tuple[dict[str, str | None], dict[str, str]]:
+    """A recipe's `env` and `passed_env`."""
+    passed = sorted(name for name in assignments if "=" not in name)
+    return (
+        {name: value for name, value in env.items() if name not in passed},
+        {name: digest_of_value(env[name] or "") for name in passed},
+    )
+
+
+def on_cluster(placement: Placement) -> bool:
+    return bool(placement.address) and not placement.no_ray
+
+
 def digest_of_value(value: str) -> str:
     return hashlib.sha256(os.fsencode(value)).hexdigest()
 
 
 def _width(options: TrialOptions, defaults: Recipe) -> tuple[Where, int | None]:
     placement = options.placement
-    on_cluster = bool(placement.address) and not placement.no_ray
     if options.concurrency is not None:
-        if on_cluster or placement.jobs is not None:
+        if on_cluster(placement) or placement.jobs is not None:
             raise CarveError(
                 "--concurrency overlaps trials in the real directory, while -j and --address "
                 "(or CARVE_ADDRESS) run them in copies: give one or the other"
             )
         return Where.IN_PLACE, options.concurrency
-    if on_cluster:
+    if on_cluster(placement):
         inherited = defaults.concurrency if defaults.where is Where.CLUSTER else None
         return Where.CLUSTER, inherited if placement.jobs is None else placement.jobs
     if placement.jobs is not None:

@@ -1,16 +1,13 @@
 """How a reduction's result is replayed."""
 
-import math
 import os
 from dataclasses import replace
 
 from carve.coordinator.reduction import Reduction
+from carve.evidence.rates import trials_to_replay
 from carve.replay.plan import Experiment, Plan, patient_timeout
 from carve.replay.veil import Veil
 from carve.search.rules import Threshold
-
-# How seldom a replay may miss a flaky failure that is still there.
-_MISS = 0.001
 
 
 def veil_of(reduction: Reduction) -> Veil:
@@ -29,7 +26,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> Plan:
         experiment=experiment.with_text(veil_of(reduction).hide),
         name=os.path.basename(snapshot.origins[0]) or "root",
         places={"": ""},
-        repeat=_repeats(reduction),
+        repeat=replay_repeats(reduction),
         until_seen=True,
         timeout=judge.timeout or patient_timeout(baseline.seen.seconds),
         required_env=tuple(task.env),
@@ -40,9 +37,9 @@ def plan_of(reduction: Reduction, setup: str | None) -> Plan:
     return replace(plan, max_output_bytes=task.limits.output_bytes or plan.max_output_bytes)
 
 
-def _repeats(reduction: Reduction) -> int:
+def replay_repeats(reduction: Reduction) -> int:
     assert reduction.baseline
     rate, rule = reduction.final_rate or reduction.baseline.rate, reduction.judge.check_rule
     if rate:
-        return math.ceil(math.log(_MISS) / math.log(1 - max(1, rate.hits) / (rate.runs + 2)))
+        return trials_to_replay(rate.hits, rate.runs)
     return rule.repeat if isinstance(rule, Threshold) else 1

@@ -13,6 +13,7 @@ from carve.evidence.folders import new_id
 from carve.evidence.location import store_for
 from carve.evidence.records import Recipe, RunStatus, Where
 from carve.evidence.summary import RunSummary, summarise
+from carve.jobs.bounds import split_names
 from carve.jobs.command import Expectation
 from carve.jobs.progress import Listener, silent
 from carve.jobs.recipe import TrialOptions, recipe_for
@@ -68,7 +69,7 @@ async def run(request: RunRequest, listener: Listener = silent) -> RunResult:
 
 
 def _recipe(request: RunRequest) -> Recipe:
-    names = [name.strip() for names in request.capture_env for name in names.split(",")]
+    names = split_names(request.capture_env)
     for name in names:
         if not name or "=" in name:
             raise CarveError(f"--capture-env takes names, as in TZ,LANG: {name!r} is not one")

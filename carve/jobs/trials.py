@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from carve.coordinator.limits import derived_timeout, load_of
 from carve.errors import CarveError
 from carve.evidence import context as contexts
 from carve.evidence.context import Context
@@ -18,6 +17,7 @@ from carve.evidence.summary import describe_trial
 from carve.jobs.command import parse_env
 from carve.jobs.progress import Listener, Progress
 from carve.jobs.recipe import TrialOptions
+from carve.jobs.trial_limits import Patience, as_trial, lasting_problem
 from carve.oracle.observation import Ending, Observation
 from carve.tree.blobs import Blobs
 from carve.tree.tree import Candidate, Tree
@@ -28,12 +28,9 @@ from carve.workers.process import Limits
 from carve.workers.scratch import Scratch
 from carve.workers.task import Task
 
-TRIAL_PHASE = "trial"  # Of the notes that announce single trials.
 _TRIALS_ANNOUNCED = 20
 _TICK_SECONDS = 0.25
-# A flaky command's time varies, and a trial that is stopped too soon spoils the whole run. Until
-# one has passed, the limit rests on failures, which often end early.
-_SHORTEST_TIMEOUT, _SHORTEST_TIMEOUT_BEFORE_A_PASS = 10, 30
+_SHORTEST_TIMEOUT_BEFORE_A_PASS = 30
 _NODE_LAG_SECONDS = 300  # How much longer than the first another node may take to get ready.
 
 
@@ -112,8 +109,8 @@ class _Schedule:
         self._recorder, self._listener, self._enough = recorder, listener, enough
         self._recipe = recorder.header.recipe
         self._started = self._announced = 0
-        self._stopping = self._one_passed = False
-        self._longest: float | None = None
+        self._stopping = False
+        self._patience = Patience(pool, self._recipe.timeout, _SHORTEST_TIMEOUT_BEFORE_A_PASS)
         self._first_end = 0.0
         # Trials that started before any had finished, and so have no limit in their slots.
         self._unlimited: set[asyncio.Timeout] = set()
@@ -140,24 +137,17 @@ class _Schedule:
         """Let a finished trial lengthen the derived timeout."""
         if trial.seen.ending is not Ending.EXITED:
             return
-        if self._longest is None:
+        if self._patience.longest is None:
             self._first_end = asyncio.get_running_loop().time()
-        self._longest = max(self._longest or 0, trial.seen.seconds)
-        self._one_passed |= trial.verdict is Verdict.PASSED
+        self._patience.learn(trial.seen.seconds, trial.verdict is Verdict.PASSED)
         # These are timed from here, since their own start may lie before a copy or a --setup.
         lag = _NODE_LAG_SECONDS if self._recipe.where is Where.CLUSTER else 0
         for timer in self._unlimited:
-            if (seconds := self._timeout()) and not timer.expired():
+            if (seconds := self._patience.timeout) and not timer.expired():
                 timer.reschedule(self._first_end + lag + seconds)
 
     def _more(self) -> bool:
         return not self._stopping and self._started < self._recipe.repeat
-
-    def _timeout(self) -> float | None:
-        if self._recipe.timeout or self._longest is None:
-            return self._recipe.timeout
-        shortest = _SHORTEST_TIMEOUT if self._one_passed else _SHORTEST_TIMEOUT_BEFORE_A_PASS
-        return max(shortest, derived_timeout(self._longest, load_of(self._pool)))
 
     async def _lane(self) -> None:
         clock = asyncio.get_running_loop().time
@@ -175,16 +165,12 @@ class _Schedule:
 
     async def _run_one(self, index: int) -> Observation:
         room = max(1, min(self._recipe.max_output_bytes, self._recorder.budget.left))
-        # Twice the room, so that what is kept of a flood is its start, in one piece.
-        limits = Limits(self._timeout(), output_bytes=room, kept_bytes=2 * room)
-        env = self._task.env | {"CARVE_TRIAL_INDEX": str(index)}
+        task = as_trial(self._task, index, Limits(self._patience.timeout), room)
         async with asyncio.timeout(None) as timer:
-            if limits.seconds is None:
+            if task.limits.seconds is None:
                 self._unlimited.add(timer)
             try:
-                return await self._pool.run(
-                    replace(self._task, limits=limits, env=env), self._candidate
-                )
+                return await self._pool.run(task, self._candidate)
             finally:
                 self._unlimited.discard(timer)
 
@@ -198,14 +184,14 @@ class _Schedule:
         elif trial.clipped:
             limit = f"{show_bytes(self._recipe.max_total_output_bytes)} (--max-total-output-bytes)"
             self._stop(RunStatus.LIMIT_REACHED, f"the trials wrote more than {limit}")
-        elif seen.problem and seen.ending in (Ending.EXITED, Ending.TIMEOUT) and not seen.test:
-            self._stop(RunStatus.ERROR, seen.problem)  # A runaway regex would do it every time.
+        elif problem := lasting_problem(seen):
+            self._stop(RunStatus.ERROR, problem)
         dull = trial.verdict is Verdict.PASSED and self._recipe.repeat > _TRIALS_ANNOUNCED
         if self._announced < _TRIALS_ANNOUNCED and not dull:
             self._announced += 1
             ending = describe_trial(trial, self._recipe.criteria)
             note = f"trial {index}: {trial.verdict} ({ending}) in {show_duration(seen.seconds)}"
-            self._listener(replace(self._progress(TRIAL_PHASE), note=note))
+            self._listener(replace(self._progress("trial"), note=note))
 
     def _stop(self, status: RunStatus, reason: str) -> None:
         if self.status is RunStatus.COMPLETED:

@@ -13,7 +13,7 @@ from carve.evidence.changes import FIELDS, Change, context_changes, load_context
 from carve.evidence.context import Context
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
-from carve.evidence.records import Run, RunStatus, Trial, Verdict
+from carve.evidence.records import OWN_RUN, Run, RunStatus, Trial, Verdict
 from carve.evidence.runs import open_run
 from carve.evidence.summary import RunSummary, describe_trial, shape_of, summarise
 from carve.jobs.bounds import directory_of, require_range
@@ -129,7 +129,7 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
 
         passes = [trial for trial in baseline.trials if trial.verdict is Verdict.PASSED]
         candidate, context = await record_trials(
-            folder / "run", recipe, request, context, listener, passes, enough
+            folder / OWN_RUN, recipe, request, context, listener, passes, enough
         )
         if before and context:
             context = contexts.held_to(context, before)

@@ -3,15 +3,13 @@
 import functools
 import importlib.metadata
 import io
-import json
 import os
 import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from carve.evidence.folders import FORMAT_VERSION
-from carve.plain import to_plain
+from carve.evidence.folders import record_bytes
 from carve.replay.manifest import MANIFEST_FILE, Manifest, describe
 from carve.replay.plan import PLAN_FILE, Plan
 from carve.replay.repro import ENGINE
@@ -30,17 +28,12 @@ def write_kit(root: Path, home: Path, plan: Plan, paths: Iterable[str]) -> Manif
         (home / name).write_bytes((_HERE / name).read_bytes())
         (home / name).chmod(0o755)
     (home / ENGINE).write_bytes(_engine())
-    _write_json(home / PLAN_FILE, plan)
+    (home / PLAN_FILE).write_bytes(record_bytes(plan, indent=2))
     own = [os.path.relpath(home / name, root) for name in (*LAUNCHERS, ENGINE, PLAN_FILE)]
     items = tuple(describe(root, path) for path in sorted({*paths, *own}))
     manifest = Manifest(os.path.relpath(root, home), items)
-    _write_json(home / MANIFEST_FILE, manifest)
+    (home / MANIFEST_FILE).write_bytes(record_bytes(manifest, indent=2))
     return manifest
-
-
-def _write_json(path: Path, record: object) -> None:
-    data = {"format_version": FORMAT_VERSION, **to_plain(record)}
-    path.write_text(json.dumps(data, indent=2) + "\n")
 
 
 @functools.cache

@@ -3,11 +3,13 @@
 python tests/benchmarks/inputs.py [--seeds N] [--no-ray] [array | lines | large]...
 
 A run is counted by the command itself, so the baseline and the final check are included.
+CPU time is that of carve's own process, without the command.
 """
 
 import argparse
 import json
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -46,6 +48,11 @@ CASES = {case.__name__: case for case in (array, lines, large)}
 TARGETS = {"array": "40 runs", "lines": "60 runs", "large": "60 s"}
 
 
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(case, seed, extra):
     name, text, needed, options, wanted = case(random.Random(seed))
     with tempfile.TemporaryDirectory() as scratch:
@@ -56,16 +63,16 @@ def measure(case, seed, extra):
         script = f"echo >> '{tally}'; if {checks}; then echo found; exit 1; fi"
         command = [sys.executable, "-m", "carve", "minimize", "--input", name, "--json"]
         command += ["--store", f"{scratch}/store", *options, *extra, "--command", script]
-        started = time.monotonic()
+        started, cpu_before = time.monotonic(), cpu_seconds()
         done = subprocess.run(command, cwd=project, capture_output=True, text=True)
-        seconds = time.monotonic() - started
+        seconds, cpu = time.monotonic() - started, cpu_seconds() - cpu_before
         if done.returncode:
             sys.exit(f"{case.__name__}, seed {seed}: exit {done.returncode}\n{done.stderr}")
         left = Path(json.loads(done.stdout)["minimized_path"]).read_text()
         is_smallest = "".join(left.split()) == "".join(wanted.split())
         if not is_smallest:
             print(f"{case.__name__}, seed {seed} left: {left[:300]!r}", file=sys.stderr)
-        return len(tally.read_text()), seconds, is_smallest, len(text)
+        return len(tally.read_text()), seconds, cpu, is_smallest, len(text)
 
 
 def main():
@@ -74,14 +81,15 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--no-ray", action="store_true")
     arguments = parser.parse_args()
-    print("case        bytes  runs: median  most  seconds: most  smallest  target")
+    print("case        bytes  runs: median  most  seconds: most   CPU  smallest  target")
     for name in arguments.cases:
         extra = ["--no-ray"] if arguments.no_ray else []
         rows = [measure(CASES[name], seed, extra) for seed in range(arguments.seeds)]
-        runs, seconds, smallest, sizes = zip(*rows, strict=True)
+        runs, seconds, cpu, smallest, sizes = zip(*rows, strict=True)
         print(
             f"{name:6} {sizes[0]:10,}  {statistics.median(runs):12g}  {max(runs):4}  "
-            f"{max(seconds):13.1f}  {sum(smallest):3} of {len(rows)}  {TARGETS[name]}",
+            f"{max(seconds):13.1f}  {max(cpu):4.1f}  "
+            f"{sum(smallest):3} of {len(rows)}  {TARGETS[name]}",
             flush=True,
         )
 

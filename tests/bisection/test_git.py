@@ -9,7 +9,8 @@ from bisection.histories import git, make_history, regression, state_of
 
 from carve.errors import CarveError
 from carve.tree.blobs import Blobs
-from carve.tree.git import Commits, Git
+from carve.tree.commits import Commits
+from carve.tree.git import Git
 
 
 def test_git_works_in_a_slot_and_reaches_nothing_of_the_users(repo, search, monkeypatch):

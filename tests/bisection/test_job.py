@@ -8,8 +8,8 @@ from bisection.histories import git, make_history, regression
 
 from carve.errors import CarveError
 from carve.evidence.records import RunStatus, Source
-from carve.evidence.runs import load_run
-from carve.jobs import bisect_search
+from carve.evidence.runs import load_run, open_run
+from carve.jobs import trial_limits
 from carve.jobs.bisect import BisectRequest, bisect
 from carve.workers.pool import Placement
 
@@ -139,8 +139,8 @@ def test_a_hang_as_the_failure(repo, search):
 
 
 def test_a_hang_that_began_before_there_was_a_timeout_is_stopped(repo, search, monkeypatch):
-    monkeypatch.setattr(bisect_search, "_SHORTEST_TIMEOUT", 0.5)
-    monkeypatch.setattr(bisect_search, "derived_timeout", lambda seconds, _load: seconds)
+    monkeypatch.setattr(trial_limits, "_SHORTEST_TIMEOUT", 0.5)
+    monkeypatch.setattr(trial_limits, "derived_timeout", lambda seconds, _load: seconds)
     make_history(repo, 1, script("[ $n = 0 ] || exec sleep 1000"))
     result = search(jobs=2, repeat=1)
     assert result.status == "inconclusive"
@@ -214,3 +214,17 @@ def test_no_repository(tmp_path, carve):
     done = carve("bisect", "--good", "v1", "--json", "--", "true")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (2, "refused")
     assert "needs a git repository" in done.stderr
+
+
+def test_a_bisections_id_names_its_runs_and_they_ask_for_enough_trials(repo, search):
+    text = "[ $n -lt 2 ] || [ $((CARVE_TRIAL_INDEX % 3)) != 1 ] || { echo boom; exit 1; }"
+    commits = make_history(repo, 3, script(text))
+    result = search()
+    culprit = open_run(result.id[-12:], repo)
+    assert culprit.header.source.commit == result.first_bad == commits[2]
+    assert culprit.recipe.repeat > len(culprit.trials)
+    assert (1 - result.rate) ** culprit.recipe.repeat < 0.001
+    assert open_run(result.path, repo).path == culprit.path
+    assert open_run(f"{result.id}:{commits[1]}", repo).header.source.commit == commits[1]
+    with pytest.raises(CarveError, match=f"say which.*{commits[2][:12]}"):
+        open_run(f"{result.id}:zzz", repo)

@@ -9,12 +9,11 @@ from carve.jobs.session import Experiment
 from carve.workers.pool import Placement
 
 
-def minimized(source, input, command):
+def minimized(source, input, command, **options):
     experiment = Experiment(command, Expectation(signature=["BOOM"]))
     placement = Placement(jobs=1, no_ray=True)
-    return asyncio.run(
-        minimize(MinimizeRequest(Path(input), experiment, cwd=source, placement=placement))
-    )
+    request = MinimizeRequest(Path(input), experiment, cwd=source, placement=placement, **options)
+    return asyncio.run(minimize(request))
 
 
 def bundled(source, run, **options):
@@ -51,3 +50,12 @@ def test_minimized_variables_stay_out_until_asked_for(make_tree, replay, all_tex
     assert "opensesame" not in all_text(plain.path)
     done = replay(bundled(source, result.path, input=result.minimized_path).path, GONE="back")
     assert (done.returncode, "BOOM ." in done.stdout) == (1, True)
+
+
+def test_a_replay_makes_all_the_runs_that_a_candidate_was_allowed(make_tree, replay, carve_json):
+    source = make_tree({"in.txt": "x\nBOOM\n"})
+    result = minimized(source, "in.txt", "cat {input}; exit 3", level="lines", repeat=5)
+    assert carve_json("inspect", result.id[-12:], cwd=source)["run"]["trials"] == 1
+    flaky = ["sh", "-c", "[ $CARVE_TRIAL_INDEX = 5 ] || exit 0; cat $CARVE_INPUT; exit 3"]
+    made = carve_json("bundle", result.id, "--", *flaky, cwd=source)
+    assert "Reproduced, in 1 of " in replay(Path(made["path"])).stdout

@@ -10,7 +10,7 @@ import pytest
 
 from carve.errors import CarveError
 from carve.evidence.runs import load_run, open_run
-from carve.jobs import trials
+from carve.jobs import trial_limits
 from carve.workers.pool import Placement
 
 COPIES = Placement(jobs=2, no_ray=True)
@@ -83,8 +83,8 @@ def test_copies_are_fresh_and_leave_the_project_alone(record, project):
 
 @pytest.mark.parametrize(("hanging", "concurrency"), [(2, 1), (1, 2)])
 def test_a_finished_trial_bounds_a_hang(record, monkeypatch, hanging, concurrency):
-    monkeypatch.setattr(trials, "_SHORTEST_TIMEOUT", 0.5)
-    monkeypatch.setattr(trials, "derived_timeout", lambda *_: 0)
+    monkeypatch.setattr(trial_limits, "_SHORTEST_TIMEOUT", 0.5)
+    monkeypatch.setattr(trial_limits, "derived_timeout", lambda *_: 0)
     command = f"[ $CARVE_TRIAL_INDEX != {hanging} ] || sleep 600"
     run = record(command, repeat=2, concurrency=concurrency)
     assert [(group.ending, group.trials) for group in run.groups] == [("timeout", (hanging,))]
@@ -92,7 +92,7 @@ def test_a_finished_trial_bounds_a_hang(record, monkeypatch, hanging, concurrenc
 
 
 def test_a_slow_setup_does_not_count_against_the_first_trials(record, monkeypatch):
-    monkeypatch.setattr(trials._Schedule, "_timeout", lambda self: self._longest and 2)
+    monkeypatch.setattr(trial_limits.Patience, "allow", lambda *_: 2)
     placement = Placement(jobs=2, no_ray=True, setup="sleep 2")
     assert record("sleep 0.$CARVE_TRIAL_INDEX", repeat=2, placement=placement).failed == 0
 

@@ -1,5 +1,6 @@
 import asyncio
 import math
+import shlex
 from fractions import Fraction
 
 import pytest
@@ -32,6 +33,7 @@ def test_the_whole_workflow(carve, carve_json, project):
     rewrite(project)
     status, result = carve_json("verify", "latest", "--", "./check")
     assert (status, result["status"], result["candidate"]) == (2, "inconclusive", None)
+    assert "no trial was made" in carve_json("inspect", result["id"])[1]["error"]
     done = carve("verify", "latest", "--allow-change", *FIX, "--command", "./check", cwd=project)
     assert (done.returncode, "--allow-change command:" in done.stderr) == (2, True)
     done = carve("verify", "latest", "--allow-change", *FIX, "--", "./check", cwd=project)
@@ -40,6 +42,17 @@ def test_the_whole_workflow(carve, carve_json, project):
     assert "a rate of 17% or more" in done.stdout
     done = carve("verify", "latest", cwd=project)
     assert (done.returncode, "never runs a stored command" in done.stderr) == (2, True)
+
+
+def test_run_and_verify_in_copies_on_local_ray(carve, carve_json, project):
+    done = carve("run", "--repeat", 4, "-j", 2, "touch left; ./check", cwd=project)
+    assert (done.returncode, "4 trials: 1 matched" in done.stdout) == (1, True)
+    rewrite(project)
+    _, subcommand, *arguments = shlex.split(done.stdout.splitlines()[-1])
+    status, result = carve_json(subcommand, "--repeat", 4, *arguments)
+    assert (subcommand, status, result["status"]) == ("verify", 0, "target_not_observed")
+    assert (result["candidate"]["where"], result["plan"]["concurrency"]) == ("copies", 2)
+    assert not (project / "left").exists()
 
 
 @pytest.mark.parametrize(

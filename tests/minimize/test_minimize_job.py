@@ -103,6 +103,8 @@ def test_running_out_of_bytes_keeps_the_best_input_unverified(shrink):
         None,
     )
     assert set(LEFT.splitlines()) <= set(result.minimized_path.read_text().splitlines())
+    with pytest.raises(CarveError, match="stopped before its final check"):
+        open_run(result.id, result.cwd)
 
 
 def test_an_interrupt_saves_the_best_input(shrink):
