@@ -6,6 +6,7 @@ import re
 import stat
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,6 +22,8 @@ from carve.workers.redirect import redirect_bytes
 _Stamp = tuple[int, ...]
 # From this many paths on, starting `find` costs less than looking at each one from here.
 _FIND_FROM = 400
+# Removing more paths than this takes long enough to be done beside the next run.
+_SET_ASIDE_FROM = 2000
 
 
 def _stamp(status: os.stat_result) -> _Stamp:
@@ -63,6 +66,9 @@ class Slot:
         outdated = [path for path, spans in self._held.items() if layout.get(path) != spans]
         if entries is not self._entries:
             outdated += [path for path in self._held if entries.get(path) != self._entries[path]]
+        if not warm and len(outdated) > max(_SET_ASIDE_FROM, 0.9 * len(self._held)):
+            self.start_over()
+            outdated = []
         for path in outdated if self._held else list(self._stamps[""]):  # What was adopted goes.
             self._forget(path)
         warmth = _Warmth(re.compile("|".join(warm)), layout, set(outdated)) if warm else None
@@ -112,6 +118,15 @@ class Slot:
     def empty(self) -> None:
         discard(self.home / "tree")
         self._forget_all()
+
+    def start_over(self) -> None:
+        """Like `empty`, but the room is freed later. At most one old tree waits for that."""
+        trash = self.home / "trash"
+        if self._count() > _SET_ASIDE_FROM and not trash.exists():
+            with contextlib.suppress(OSError):
+                (self.home / "tree").rename(trash)
+                threading.Thread(target=_remove_if_possible, args=[trash], daemon=True).start()
+        self.empty()
 
     def files(self) -> list[str]:
         return [path for path in self._held if self._entries[path].kind is Kind.FILE]
@@ -212,6 +227,11 @@ class Slot:
             chunks = self._blobs.chunks(entry.digest)
         disk.create(f"{self.root}/{path}", entry, chunks)
         self.restamp([path])
+
+
+def _remove_if_possible(directory: Path) -> None:
+    with contextlib.suppress(OSError):
+        disk.remove(directory)
 
 
 def discard(directory: Path) -> None:

@@ -95,7 +95,7 @@ class Station:
             return None
         self._prepared = None
         if task.cold:
-            self.slot.empty()
+            self.slot.start_over()
         self.slot.hold(*checkout, task.warm)
         if task.prepare:
             made = self._shell(task.prepare, task, checkout, Limits())

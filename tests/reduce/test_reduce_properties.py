@@ -9,7 +9,7 @@ import stat
 from collections import Counter
 
 import pytest
-from reducing import contents
+from reducing import contents, wait_for
 
 from carve.jobs.reduce import ReduceRequest, reduce
 from carve.jobs.session import Experiment
@@ -135,6 +135,16 @@ def test_a_patched_slot_equals_a_fresh_copy(make_tree, tmp_path, monkeypatch, se
             assert contents(root) == {p: it for p, it in rendered(tree).items() if it is not None}
             for _ in range(dice.randrange(4)):
                 vandalise(dice, root)
+
+
+def test_a_slot_that_sets_its_tree_aside(make_tree, tmp_path, monkeypatch):
+    monkeypatch.setattr(slots, "_SET_ASIDE_FROM", 3)
+    with random_tree(random.Random(0), make_tree) as whole:
+        slot = slots.Slot(make_tree({}, "slot"), whole.blobs)
+        for layout in (whole.layout, {"empty": ()}, whole.layout, {"link": ()}):
+            slot.hold(whole.snapshot, layout, "")
+            assert on_disk(tmp_path / slot.root)[0].keys() == layout.keys()
+        wait_for(lambda: not (slot.home / "trash").exists())
 
 
 @pytest.mark.parametrize("seed", range(12))
