@@ -15,6 +15,7 @@ from carve.search.survey import Survey
 from carve.tree.delta import Spans
 
 SLICE = 3000
+_LARGE = 50
 # What a language or a test framework calls without naming it.
 _CALLED_UNSEEN = re.compile(r"main|init|constructor|new|set[Uu]p\w*|__\w+__|pytest_\w+")
 _WANTABLE = (Part.TYPE, Part.VALUE, Part.EFFECT)
@@ -44,7 +45,8 @@ class Assessment:
         self.stays: dict[Unit, float] = {}  # The chance that it outlasts its own deletion.
         self.hollow: dict[Unit, Sort] = {}  # For functions: the odds of emptying the body.
         self._follows_names = survey.is_complete and Hint.NAMES in survey.settings.hints
-        tests = {name for o in outlines for unit in o.units if is_test(unit) for name in unit.names}
+        functions = (u for outline in outlines for u in outline.units if u.part is Part.FUNCTION)
+        tests = {name for unit in filter(is_test, functions) for name in unit.names}
         clues = self.clues
         self._failing_tests = tests & clues.failure or tests & (clues.output | clues.command)
         self._parameters = {name for outline in outlines for name in outline.parameters}
@@ -64,6 +66,13 @@ class Assessment:
         if unit.part in (Part.IMPORT, Part.BRANCH, Part.TYPE):
             edit.names += tuple(name for child in unit.children for name in child.names)
         return edit
+
+    def for_size(self, sort: Sort, unit: Unit, lines: float) -> Sort:
+        """Much code that ran is far less likely to go at once than a little."""
+        if lines < _LARGE or not 0.5 <= sort.risk < 0.92:
+            return sort
+        has_run = self.clues.ran(unit.outline.path, unit.span[0], unit.span[1])
+        return Sort("large", "unseen" * (sort.why == "used unseen"), 0.92) if has_run else sort
 
     def is_shown(self, unit: Unit) -> bool:
         return self.clues.shows(unit.outline.path, unit.span[0], unit.span[1])
@@ -96,12 +105,13 @@ class Assessment:
                 yield
         keeps: dict[Unit, float] = {}  # The chance that what it holds outlasts cuts of the whole.
         for count, unit in enumerate(liveness.live):
-            sort = self.sorts[unit] = self._sort_of(unit, unit in sure, unit in feeding)
+            sort = self._sort_of(unit, unit in sure, unit in feeding)
+            sort = self.sorts[unit] = self.for_size(sort, unit, unit.lines)
             has_stayed = unit.id in self.rejected or self.seemed_dead(unit)
             is_fixed = has_stayed or not (unit.parent or self.survey.may_drop(unit.outline.path))
             keeps[unit] = self.stays[unit] = 1.0 if is_fixed else self.odds.risk(sort)
             if unit.is_scope and (hollow := self._hollow_sort(unit)):
-                self.hollow[unit] = hollow
+                hollow = self.hollow[unit] = self.for_size(hollow, unit, unit.lines)
                 if unit.id + Action.HOLLOW not in self.rejected:
                     keeps[unit] *= self.odds.risk(hollow)
             self.reach[unit] = self._reach_of(unit, keeps)

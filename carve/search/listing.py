@@ -1,6 +1,7 @@
 """Running the passes over a tree, in slices, reading again only the files that changed."""
 
 import enum
+import functools
 from collections.abc import Generator
 from itertools import chain
 
@@ -89,7 +90,8 @@ class Lister:
                 may_prune = is_large and before is not None and combine(before + spans) == spans
                 outline = outline if may_prune and outline.prune(spans) else None
             if outline is None:
-                outline = read(view_of(tree, path), survey.settings)
+                ran = functools.partial(survey.clues.ran, path) if is_large else None
+                outline = read(view_of(tree, path), survey.settings, ran)
                 work += len(outline.view.data)
             known[path] = (spans, outline)
             survey.outlines[path] = outline

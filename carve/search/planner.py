@@ -9,7 +9,7 @@ import functools
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from carve.search.clues import NAMED, Blame
@@ -50,15 +50,20 @@ class Group:
 class Planner:
     def __init__(self, odds: Odds, rejected: dict[int, int]) -> None:
         self.odds, self.rejected = odds, rejected
+        # Lines that seemed dead as a whole and were not. A new listing would look inside them.
+        self.unsettled = 0.0
         self._edits: dict[int, Edit] = {}
         self._suspicions: dict[int, Suspicion] = {}
         self._failed: dict[int, int] = {}  # For each group: the size of the tree that it failed on.
 
     def offer(self, edits: Iterable[Edit], size: int, is_last: bool) -> None:
         """Replace the edits to choose from. `size` is the tree's, in bytes."""
-        self._edits = {}
+        self._edits, self.unsettled = {}, 0.0
         for edit in edits:
-            is_long_shot = self.odds.risk(edit.sort) > _LONG_SHOT
+            risk = self.odds.risk(edit.sort)
+            is_long_shot = risk > _LONG_SHOT and (
+                edit.sort.risk > 0.92 or (1 - risk) * edit.gain < 2
+            )
             if (then := self.rejected.get(edit.id)) is not None:
                 # The last sweep tries single lines again anyway.
                 is_due = size < (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
@@ -87,7 +92,7 @@ class Planner:
             self._edits.pop(edit.id, None)
 
     @property
-    def edits(self) -> Iterable[Edit]:
+    def edits(self) -> Collection[Edit]:
         return self._edits.values()
 
     def groups(self, busy: set[int], slots: int, width: int, trifle: float) -> list[Group]:
@@ -113,10 +118,8 @@ class Planner:
             else:
                 singles.append(edit)
         best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
-        groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(
-            bulk, risks, busy, slots + 2
-        )
-        groups += self._fill(early, risks, busy, slots)
+        groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
+        groups += self._fill(early, risks, busy)
         ranked = [
             (group.value * (0.02 if group.chance > 0.75 and group.value < trifle else 1), group)
             for group in groups
@@ -124,7 +127,7 @@ class Planner:
         for suspicion, free in suspected.items():
             # The verdict on one part may make a run of the others needless.
             is_underway = not busy.isdisjoint(suspicion.weights)
-            for group in self._fill(free, risks, busy, slots, is_split=not is_underway):
+            for group in self._fill(free, risks, busy, is_split=not is_underway):
                 ranked.append((group.value * (0.1 if is_underway and width < 4 else 1), group))
                 is_underway = True
         return _spread(ranked, slots, width)
@@ -149,7 +152,6 @@ class Planner:
         edits: list[Edit],
         risks: dict[int, float],
         busy: set[int],
-        most: int,
         is_split: bool = False,
     ) -> list[Group]:
         """With `is_split`, one group of all these edits is known to fail."""
@@ -166,7 +168,7 @@ class Planner:
         subjects: set[int] = set()
         load = gain = 0.0
         placed: set[Edit] = set()
-        for edit in self._users_first(sorted(edits, key=price)):
+        for edit in _users_first(sorted(edits, key=price)):
             if edit in placed or edit.id in busy or (edit.subject and edit.subject in subjects):
                 continue
             risk = risks[edit.id]
@@ -177,8 +179,6 @@ class Planner:
             if members and (load + risk > limit or is_outlier):
                 groups.append(Group(list(members), list(members.values())))
                 members, load, gain = {}, 0.0, 0.0
-                if len(groups) >= most:
-                    return groups
             closure = [edit]
             for member in closure:
                 if member not in members:
@@ -189,25 +189,6 @@ class Planner:
             placed.update(closure)
             subjects.add(edit.subject)
         return [*groups, Group(list(members), list(members.values()))] if members else groups
-
-    def _users_first(self, edits: list[Edit]) -> Iterator[Edit]:
-        """In the given order, except that an edit waits for those that it needs."""
-        waiting: dict[Edit, list[Edit]] = {}
-        missing: dict[Edit, int] = {}
-        left = set(edits)
-        for edit in edits:
-            blockers = {other for other in edit.needs if other in left}
-            missing[edit] = len(blockers)
-            for other in blockers:
-                waiting.setdefault(other, []).append(edit)
-            ready = [] if blockers else [edit]
-            for free in ready:
-                yield free
-                left.discard(free)
-                for other in waiting.get(free, ()):
-                    missing[other] -= 1
-                    ready += [other] * (not missing[other])
-        yield from (edit for edit in edits if edit in left)  # They need each other.
 
     def passed(self, edits: Iterable[Edit]) -> None:
         touched = set()
@@ -270,9 +251,11 @@ class Planner:
         for name in names:
             self.rejected[name] = size
             kept.add(self._edits.pop(name, None))
+        self.unsettled += sum(edit.gain for edit in kept if edit and edit.sort.risk < _BULK_RISK)
         # What a rejected edit names is no longer dead. The next listing would say so too.
         while kept := {e for e in self._edits.values() if e.needs and not kept.isdisjoint(e.needs)}:
             self.discard(kept)
+            self.unsettled += sum(edit.gain for edit in kept)
 
     def _dismiss(self, suspicion: Suspicion) -> None:
         for name in suspicion.weights:
@@ -302,3 +285,23 @@ def _gain_of_split(group: Group) -> float:
     if len(group.edits) < 2 or group.chance > 0.95:
         return 0
     return group.value * (1 / math.sqrt(group.chance) - 1)
+
+
+def _users_first(edits: list[Edit]) -> Iterator[Edit]:
+    """In the given order, except that an edit waits for those that it needs."""
+    waiting: dict[Edit, list[Edit]] = {}
+    missing: dict[Edit, int] = {}
+    left = set(edits)
+    for edit in edits:
+        blockers = {other for other in edit.needs if other in left}
+        missing[edit] = len(blockers)
+        for other in blockers:
+            waiting.setdefault(other, []).append(edit)
+        ready = [] if blockers else [edit]
+        for free in ready:
+            yield free
+            left.discard(free)
+            for other in waiting.get(free, ()):
+                missing[other] -= 1
+                ready += [other] * (not missing[other])
+    yield from (edit for edit in edits if edit in left)  # They need each other.

@@ -25,7 +25,10 @@ _LINES_PER_SECOND, _LISTING_SHARE = 30_000, 0.03
 _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
 _RETRACE_AT = 0.8
-_TRIFLE = 0.05
+_TRIFLE = 0.05  # The part of the tree that dead code may pile up to, in a narrow pool.
+# A listing whose ideas are spent is replaced so many times sooner than its share allows.
+_SPENT, _HASTE = 8, 10
+_MANY_EDITS = 2000
 _PATIENT_SLICES = 8
 _MIN_TRACED_LINES = 60
 
@@ -126,7 +129,9 @@ class Search:
         self, proposal: Proposal, reproduced: bool, output: str = "", trace: Trace | None = None
     ) -> None:
         self._flying.discard(proposal)
-        self._queue = None
+        # Among very many edits, only a group that failed changes what is best to try next.
+        if (len(proposal.edits) > 1 and not reproduced) or len(self._planner.edits) < _MANY_EDITS:
+            self._queue = None
         self._verdicts += 1
         self._verdicts_since += 1
         merger, group, candidate = self._merger, proposal.group, proposal.candidate
@@ -219,6 +224,8 @@ class Search:
                 busy.update(edit.id for win in self._merger.pending for edit in win.edits)
                 trifle = _TRIFLE * head.size.lines if width < 8 < runs_left else 0
                 slots = max(1, width - len(self._flying))
+                if width < 4 and len(self._planner.edits) >= _MANY_EDITS:
+                    slots += 4
                 self._queue = self._planner.groups(busy, slots, width, trifle)
                 if not self._queue:
                     if self._move_on(head):
@@ -227,6 +234,11 @@ class Search:
             if not self._queue:
                 self._queue = None
                 continue
+            if self._is_listing_spent(head, self._queue[0]):
+                self._is_outdated = True
+                self._list_if_due(head)
+                if self._queue is None:
+                    continue
             # Better ideas are a moment away, and worth more than a slot's idle moment.
             if self._homework and self._slices < _PATIENT_SLICES and self._queue[0].chance < 0.42:
                 return None
@@ -240,6 +252,14 @@ class Search:
                 patient = self._stage is Stage.PRODUCTS
                 return Proposal(candidate, kind, mask, group, patient=patient)
             self._planner.discard(group.edits)
+
+    def _is_listing_spent(self, head: Tree, best: Group) -> bool:
+        """Whether a new listing is likely to hold far better ideas than the best one left."""
+        earned = self._verdicts_since * self._lines_per_verdict * _HASTE
+        if self._homework or not self._listed or earned < head.size.lines:
+            return False
+        cut = self._listed.tree.size.lines - head.size.lines
+        return self._planner.unsettled + cut / 4 > max(_SPENT * best.value, head.size.lines / 100)
 
     def _move_on(self, head: Tree) -> bool:
         """With no edit left to try, say whether there may be some after all."""
@@ -286,7 +306,7 @@ class Search:
         if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:
             while self._homework:
                 self.do_homework()
-        elif not any(True for _ in self._planner.edits):
+        elif not self._planner.edits:
             self._offer(self._lister.first_edits(survey), head)
 
     def _offer(self, edits: list[Edit], tree: Tree) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from carve.search.liveness import Liveness, is_test
 from carve.search.odds import Sort, crowd_risk
-from carve.search.reading.names import WEAK_SCOPES
+from carve.search.reading.names import KEYWORD, MEMBER, WEAK_SCOPES
 from carve.search.reading.outline import Part, Unit
 
 UNREFERENCED = "unreferenced"
@@ -39,6 +39,8 @@ _REPEATED_CALLS = 4
 def unreferenced(unit: Unit, liveness: Liveness) -> Sort:
     """For a definition that no live name leads to."""
     part, parent = unit.part, unit.parent
+    if part is Part.ITEM and unit.keys[0][0] != MEMBER:
+        return Sort("export", UNREFERENCED, 0.002)
     if part is Part.ITEM:
         return Sort(part, UNREFERENCED, crowd_risk(0.3, unit.siblings))
     if is_test(unit):
@@ -62,6 +64,8 @@ def unreferenced(unit: Unit, liveness: Liveness) -> Sort:
         return Sort("setting", "", 0.2) if is_setting else Sort(part, "seems unused", 0.03)
     if part is Part.VALUE and parent and parent.part is Part.TYPE:
         return Sort("attribute", UNREFERENCED, 0.03)
+    if part is Part.PARAMETER and parent and "*," in parent.text:
+        return Sort(part, "after a star", 0.5)
     if part is Part.PARAMETER and "=" not in unit.text:
         is_named = unit.names[0] in liveness.keywords and "*" not in unit.text
         return Sort(part, "required", 0.14) if is_named else Sort(part, "positional", 0.9)
@@ -74,6 +78,8 @@ def dead(unit: Unit, liveness: Liveness) -> Sort:
         return Sort("comment", "", 0.00001) if is_known else Sort("comment", "guessed", 0.003)
     if unit in liveness.unexecuted:
         return Sort("statement", "never ran", 0.0001)
+    if unit.part is Part.PARAMETER and (KEYWORD, unit.names[0]) in liveness.users:
+        return Sort(unit.part, "has namesakes", 0.4)
     return (
         unreferenced(unit, liveness) if unit.keys else Sort(unit.part, "holds nothing live", 0.01)
     )

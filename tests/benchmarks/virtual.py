@@ -98,7 +98,7 @@ async def measure(args):
             case["must_match"],
             " ".join(task.argv),
         )
-        search.set_pace(case["seconds"] / 2)
+        search.set_pace(case["cpu_seconds"] / 2)
         if baseline.trace:
             search.learn(reduction.whole, baseline.trace)
         log = Log(search) if args.log else None

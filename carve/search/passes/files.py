@@ -81,7 +81,7 @@ def file_edits(survey: Survey) -> Iterator[Edit]:
             elif clues.command.issuperset(WORD.findall(name)[:1] or "?"):
                 sort = Sort(what, "in the command", 0.9)
             elif path in opened:
-                sort = Sort(what, "opened", 0.9 if is_directory else 0.6)
+                sort = Sort(what, "opened", 0.93 if is_directory else 0.6)
             else:
                 sort = Sort(what, "", crowd_risk(0.3, len(inside)))
             stays = 1.0

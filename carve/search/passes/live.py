@@ -7,10 +7,11 @@ from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.odds import Sort
 from carve.search.passes.unwrap import is_only_handler, unwrap_edits
+from carve.search.reading.languages import FILE_SCOPED
 from carve.search.reading.outline import Part, Unit
 from carve.search.settings import Level
 
-_HEADER = re.compile(r"\s*(package\b|[\"']use strict|from __future__)")
+_HEADER = re.compile(r"\s*package\b")
 _MAX_USERS = 8
 _WORTH_A_CUT_INSIDE = 1.5  # A line is changed only to free others.
 # In a large tree, small and doubtful cuts are not even listed until it has shrunk.
@@ -25,7 +26,13 @@ def live_edits(assessed: Assessment) -> Iterator[Edit]:
     for outline in survey.outlines.values():
         # A build opens every source file, also one that has nothing left but its header.
         rest = (unit for unit in outline.root.children if unit in live)
-        if outline.language and outline.root in live and all(_HEADER.match(u.text) for u in rest):
+        is_built = outline.language and not assessed.users.get(outline.root)
+        if (
+            is_built
+            and outline.language not in FILE_SCOPED
+            and outline.root in live
+            and all(_HEADER.match(u.text) for u in rest)
+        ):
             yield assessed.deletion(outline.root, Action.HOLLOW, Sort("file", "only a header", 0.1))
         for unit in outline.units:
             if unit not in live or (skips_lines and unit.lines < 2) or unit.is_filler:
@@ -74,5 +81,6 @@ def _with_users(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     sort = Sort("with users", "that stayed", 0.95) if has_stayed else Sort("with users", "", 0.82)
     edit = assessed.deletion(unit, Action.WITH_USERS, sort)
     edit.gain = sum(member.lines for member in closed)
+    edit.sort = assessed.for_size(sort, unit, edit.gain)
     edit.along = tuple(assessed.deletion(user, Action.DELETE, sort) for user in closed[1:])
     yield edit

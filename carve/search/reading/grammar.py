@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -14,6 +14,10 @@ _NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
 _GO_GROUP = re.compile(r"(const|var) \(")
 _RETURNS_VALUE = re.compile(r"\s*return\s*[^\s;]")
 _HEADER_FIELDS = ("condition", "name", "value")
+
+
+# Whether anything between two original offsets ran, if that is known.
+Ran = Callable[[int, int], bool | None]
 
 
 def extent(node: SgNode) -> tuple[int, int]:
@@ -33,18 +37,21 @@ def _comment_kinds(language: str) -> list[str]:
     return list(filter(is_known, lang.COMMENTS))
 
 
-def read_syntax(outline: Outline) -> None:
+def read_syntax(outline: Outline, ran: Ran | None) -> None:
     assert outline.language
     root = SgRoot(lang.parsable(outline.view.text, outline.language), outline.language).root()
     comments = [
         node for kind in _comment_kinds(outline.language) for node in root.find_all(kind=kind)
     ]
     outline.mask(sorted(map(extent, comments)))
-    _Reader(outline).add_members(root.named_children(), outline.root, Body(is_code=True), None, 0)
+    _Reader(outline, ran).add_members(
+        root.named_children(), outline.root, Body(is_code=True), None, 0
+    )
 
 
 class _Reader:
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, ran: Ran | None) -> None:
+        self.ran = ran
         self.outline, self.masked, self.view = outline, outline.masked, outline.view
         self.language = outline.language or ""
         self.open_lists = lang.OPEN_LISTS | (
@@ -65,6 +72,9 @@ class _Reader:
             kept = [at for at, node in enumerate(nodes) if node.kind() != "attribute_item"]
             nodes, starts = [nodes[at] for at in kept], [starts[at] for at in kept]
         step = run_length(len(nodes))
+        if self.ran and nodes and parent.is_scope and body.is_code:
+            whole = self.view.cut(starts[0], extent(nodes[-1])[1])
+            step = len(nodes) + 1 if self.ran(*whole[:2]) is False else step
         for at in range(0, len(nodes), step):
             node, last = nodes[at], nodes[min(at + step, len(nodes)) - 1]
             start, end = starts[at], self._trimmed_end(last)

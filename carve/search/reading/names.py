@@ -71,7 +71,10 @@ class _Namer:
         root.keys = ((MODULE, root.names[0]), (QUOTED, root.names[0]))
         self.texts[root] = _own_text(root)
         for unit in self.outline.units[1:]:
-            if unit.part is not Part.COMMENT:
+            is_unread = (
+                unit.part is Part.BLOCK and self.language and unit.parent and unit.parent.is_scope
+            )
+            if unit.part is not Part.COMMENT and not is_unread:
                 self._define(unit, _own_text(unit))
         for unit, names in self.assigned.items():
             unit.keys += tuple(self._resolve(unit, name) for name in names)
@@ -141,6 +144,11 @@ class _Namer:
             ("module.exports", "export", "enum", "typedef enum")
         ):
             name = "".join(WORD.findall(text)[:1])
+        elif unit.parent.names == ("__all__",) and (name := "".join(WORD.findall(text))):
+            # Listing a name is no use of it. The entry stays or goes with what it lists.
+            unit.names, unit.keys = (name,), ((self.outline.path, name), (self.module, name))
+            unit.uses = unit.keys[:1]
+            return ""
         else:
             return text
         unit.names, unit.keys = (name,), ((MEMBER, name),)

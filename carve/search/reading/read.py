@@ -3,7 +3,7 @@
 import bisect
 import re
 
-from carve.search.reading.grammar import read_syntax
+from carve.search.reading.grammar import Ran, read_syntax
 from carve.search.reading.json_text import read_json
 from carve.search.reading.languages import language_of
 from carve.search.reading.layout import read_layout
@@ -18,7 +18,8 @@ _LONG_LINE = re.compile(r"(?m)^.{50000}")
 _MAX_NAMED_BYTES = 2 << 20
 
 
-def read(view: View, settings: Settings) -> Outline:
+def read(view: View, settings: Settings, ran: Ran | None = None) -> Outline:
+    """With `ran`, the body of a function that never ran is one unit, which saves time."""
     language = settings.language or language_of(view.path, view.text)
     is_plain = language == "text"
     if is_plain or view.is_wide or (Hint.GRAMMAR not in settings.hints and not settings.language):
@@ -32,7 +33,7 @@ def read(view: View, settings: Settings) -> Outline:
     if outline.language is None:
         read_layout(outline, is_plain)
     elif language != "json":
-        read_syntax(outline)
+        read_syntax(outline, ran)
     if not view.is_wide:
         _add_comments(outline)
         if not is_plain and not settings.structure_only and len(view.data) < _MAX_NAMED_BYTES:
