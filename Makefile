@@ -22,5 +22,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Real `ray start` hosts in network namespaces. It needs root.
+test-hosts: $(READY)
+	$(BIN)/pytest -q tests/hosts/test_hosts.py
+
+validate-deploy: $(READY)
+	$(BIN)/pytest -q -rs tests/hosts/test_deploy.py
+
 bench: $(READY)
 	$(BIN)/python tests/benchmarks/bench.py $(ARGS)
