@@ -158,7 +158,7 @@ class VerifyOptions(TrialOptions, total=False):
             "environment, timeout or concurrency."
         ),
     ]
-    healthy_exit_code: Annotated[Sequence[int], about("How a clean trial exits. Default: [0].")]
+    healthy_exit_codes: Annotated[Sequence[int], about("How a clean trial exits. Default: [0].")]
 
 
 class BisectOptions(FailureOptions, CommandOptions, ProjectOptions, OutputOptions, total=False):

@@ -1,7 +1,6 @@
 """carve bisect"""
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,19 +8,13 @@ import click
 from carve.cli import options as opt
 from carve.cli import shared
 from carve.cli.options import texts
-from carve.cli.shared import count
+from carve.cli.shared import count, exit_codes
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
     from carve.jobs.bisect_result import BisectResult
 
 _ROWS_SHOWN = 16
-
-
-def _exit_codes(name: str, help: str) -> Callable[[opt.F], opt.F]:
-    return click.option(
-        f"--{name}-exit-code", f"{name}_exit_codes", type=int, multiple=True, metavar="N", help=help
-    )
 
 
 @click.command("bisect", cls=opt.RunsCommand)
@@ -37,9 +30,9 @@ def _exit_codes(name: str, help: str) -> Callable[[opt.F], opt.F]:
 @count("--min-failures", "Fixed rule: failures that make it bad.")
 @texts("--carry", metavar="PATH", help="Put this from your checkout into every commit.")
 @click.option("--with-git/--no-git", default=True, help="Give each commit a .git. [default: yes]")
-@_exit_codes("healthy", "A run that exits with this passes. [default: 0]")
-@_exit_codes("skip", "Step round a commit that exits with this.")
-@_exit_codes("inconclusive", "Stop if a commit exits with this.")
+@exit_codes("healthy", "A run that exits with this passes. [default: 0]")
+@exit_codes("skip", "Step round a commit that exits with this.")
+@exit_codes("inconclusive", "Stop if a commit exits with this.")
 @opt.failure_options
 @opt.command_options
 @opt.placement_options
@@ -60,13 +53,14 @@ def command(**options: Any) -> None:
     from carve.jobs.bisect import BisectRequest, bisect
 
     words = shared.given_command(options, "carve bisect --good v1.0 -- pytest")
-    finished = shared.perform(
-        bisect,
-        shared.request_of(BisectRequest, options, words),
-        options,
-        lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
-        lambda result: result.warnings,
-    )
+    with shared.refusing_with(options, first_bad=None, confidence=None):
+        finished = shared.perform(
+            bisect,
+            shared.request_of(BisectRequest, options, words),
+            options,
+            lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
+            lambda result: result.warnings,
+        )
     finished.exit(finished.result.exit_status)
 
 
@@ -127,8 +121,9 @@ def _next_steps(result: "BisectResult", options: opt.Options) -> list[str]:
     if not result.first_bad:
         return []
     steps = [f"git show {result.first_bad[:12]}"]
-    tried = {row.commit for row in result.candidates}
-    if result.last_good in tried and result.first_bad in tried:
+    tried = {row.commit: row for row in result.candidates}
+    if result.last_good in tried and result.first_bad in tried and tried[result.first_bad].matched:
         good = f"{short_id(result.id)}:{result.last_good[:12]}"
-        steps.append(f"carve compare {good} {shared.reference_to(result.id, options)}")
+        bad, trial = shared.reference_to(result.id, options), tried[result.first_bad].first_match
+        steps.append(f"carve compare {good} {bad} --trial-b {trial}")
     return ["", "Next:", *(f"  {step}" for step in steps)]

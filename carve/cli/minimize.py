@@ -9,7 +9,6 @@ from carve.cli import shared
 from carve.cli.options import PATH, flag, take, texts
 from carve.cli.reduce import LEVELS, budget_options
 from carve.cli.shared import count
-from carve.errors import CarveError
 from carve.units import plural, show_bytes, show_duration
 
 if TYPE_CHECKING:
@@ -55,7 +54,6 @@ def command(**options: Any) -> None:
       carve minimize --input orders.json -- python import.py {input}
       carve minimize --input .env --stderr-contains 'bad locale' -- ./start.sh
     """
-    from carve.cli.output import print_json, say
     from carve.jobs.command import Expectation
     from carve.jobs.minimize import MinimizeRequest, minimize
     from carve.jobs.session import Experiment
@@ -70,7 +68,7 @@ def command(**options: Any) -> None:
         selection=take(Selection, options),
         placement=take(Placement, options),
     )
-    try:
+    with shared.refusing_with(options, final_verified=False, minimized_path=None):
         finished = shared.perform(
             minimize,
             request,
@@ -78,12 +76,6 @@ def command(**options: Any) -> None:
             lambda result: [*_content(result), *_summary(result, options)],
             lambda result: (result.stopped_by, *result.warnings),
         )
-    except CarveError as error:
-        say(f"carve: {error}", err=True)
-        if options["as_json"]:
-            nothing = {"final_verified": False, "minimized_path": None}
-            print_json({"status": error.status, "error": str(error), **nothing})
-        raise SystemExit(2) from error
     finished.exit(finished.result.exit_status)
 
 

@@ -1,7 +1,8 @@
 """What the subcommands that investigate a failure have in common."""
 
+import contextlib
 import shlex
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -21,6 +22,12 @@ R = TypeVar("R")
 
 def count(name: str, help: str) -> Callable[[opt.F], opt.F]:
     return click.option(name, type=opt.POSITIVE, metavar="N", help=help)
+
+
+def exit_codes(name: str, help: str) -> Callable[[opt.F], opt.F]:
+    return click.option(
+        f"--{name}-exit-code", f"{name}_exit_codes", type=int, multiple=True, metavar="N", help=help
+    )
 
 
 def reword(command: click.Command, **helps: str) -> None:
@@ -108,6 +115,20 @@ def perform(
     for remark in filter(None, remarks(finished.result)):
         say(f"carve: {remark}", err=True)
     return finished
+
+
+@contextlib.contextmanager
+def refusing_with(options: opt.Options, **keys: object) -> Iterator[None]:
+    """Give the JSON of a refusal the keys that scripts read from a result."""
+    from carve.cli.output import print_json, say
+
+    try:
+        yield
+    except CarveError as error:
+        say(f"carve: {error}", err=True)
+        if options["as_json"]:
+            print_json({"status": error.status, "error": str(error), **keys})
+        raise SystemExit(2) from error
 
 
 def reference_to(id: str, options: opt.Options) -> str:

@@ -23,13 +23,7 @@ if TYPE_CHECKING:
     help="Declare a change to command, source, inputs, setup, environment, timeout or concurrency.",
 )
 @shared.count("--repeat", "Trials. [default: enough to rule out luck]")
-@click.option(
-    "--healthy-exit-code",
-    type=int,
-    multiple=True,
-    metavar="N",
-    help="How a trial without the failure may exit. [default: 0]",
-)
+@shared.exit_codes("healthy", "How a trial without the failure may exit. [default: 0]")
 @trial_options
 def command(**options: Any) -> None:
     """Check that the failure which RUN recorded no longer shows.

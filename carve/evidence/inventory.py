@@ -47,9 +47,8 @@ def take_stock(store: Path) -> list[Item]:
         elif parent.is_dir():
             items += (_examine(kind, path) for path in parent.iterdir())
     owners = {name: item for item in items if item.ours for name in item.names}
-    owners |= {
-        item.path.name: item for item in items if item.ours
-    }  # A copy yields to the original.
+    # A copy of a run yields to the original.
+    owners |= {item.path.name: item for item in items if item.ours}
     for item in items:
         item.refers_to = sorted(
             {owners[n].path for n in item.mentions if n in owners} - {item.path}
@@ -103,8 +102,7 @@ def _examine(kind: str, path: Path) -> Item:
         item.status = "leftover"
     elif kind == "runs":
         try:
-            header = load_header(path)
-            item.status, item.command = header.status, header.recipe.argv
+            item.status = load_header(path).status
         except CarveError:
             item.status = "damaged"
     elif item.in_use:
@@ -139,5 +137,6 @@ def _read(item: Item, path: Path) -> None:
             record = json.loads(text)
             if path.name == RUN_FILE:
                 item.names.add(record["id"])
+                item.command = tuple(map(str, record["recipe"]["argv"]))
             else:
                 item.status = str(record["status"])[:40]

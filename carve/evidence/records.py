@@ -1,6 +1,7 @@
 """What is stored about a run and its trials."""
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -137,6 +138,10 @@ class Run:
     @property
     def recipe(self) -> Recipe:
         return self.header.recipe
+
+
+def first_match(trials: Iterable[Trial]) -> int | None:
+    return min((trial.index for trial in trials if trial.outcome is Outcome.TARGET), default=None)
 
 
 def trial_name(index: int) -> str:

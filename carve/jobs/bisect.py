@@ -12,7 +12,7 @@ from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
 from carve.evidence.rates import trials_to_replay
-from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, Where
+from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, Where, first_match
 from carve.jobs.bisect_history import History, read_history
 from carve.jobs.bisect_ledger import Ledger
 from carve.jobs.bisect_result import (
@@ -234,6 +234,7 @@ def _result(
     candidates = []
     for position, commit in zip(shown, history.describe(shown), strict=True):
         tally, obstacle = ledger.tallies[position], ledger.obstacles.get(position)
+        run = ledger.runs[position]
         candidates.append(
             TriedCommit(
                 commit.hash,
@@ -242,8 +243,9 @@ def _result(
                 tally.trials,
                 tally.hits,
                 tally.misses,
+                first_match(run.trials),
                 describe_obstacle(obstacle, ledger.recipe) if obstacle else "",
-                ledger.runs[position].path,
+                run.path,
             )
         )
     return BisectResult(

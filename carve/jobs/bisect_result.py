@@ -33,6 +33,7 @@ class TriedCommit:
     trials: int
     matched: int
     passed: int
+    first_match: int | None  # The first trial that showed the failure.
     reason: str  # Why some trials were neither.
     path: Path  # A run, for inspect, compare and bundle.
 

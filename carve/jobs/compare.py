@@ -7,7 +7,7 @@ from pathlib import Path
 from carve.errors import CarveError
 from carve.evidence.changes import Change, context_changes, load_context, recipe_changes
 from carve.evidence.diff import StreamDiff, diff_streams
-from carve.evidence.records import Run, RunStatus, Trial, Verdict
+from carve.evidence.records import Run, RunStatus, Trial, Verdict, first_match
 from carve.evidence.runs import find_trial, open_run, stream_path
 from carve.evidence.summary import RunSummary, TrialSummary, summarise, summarise_trial
 from carve.jobs.bounds import directory_of, require_range
@@ -95,6 +95,8 @@ def _compare(request: CompareRequest) -> CompareResult:
             warnings.append(f"trial {side} is neither a clean pass nor the target: {trial.ending}")
         if trial.output_clipped:
             warnings.append(f"trial {side} wrote more output than was kept")
+    if Verdict.MATCHED not in (a.verdict, b.verdict) and (index := first_match(other.trials)):
+        warnings.append(f"neither trial shows the target. For one that does: --trial-b {index}")
     if one is other and not first.matched:
         warnings.append("no trial of this run matched the target")
     elif one is other and first.matched == first.trials:

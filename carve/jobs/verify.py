@@ -34,7 +34,7 @@ class VerifyStatus(enum.StrEnum):
 class VerifyRequest(TrialOptions):
     baseline: str
     allow_change: Sequence[str] = ()  # Each is FIELD:REASON.
-    healthy_exit_code: Sequence[int] = ()
+    healthy_exit_codes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
     directory, allowed = directory_of(request.cwd), _allowances(request.allow_change)
     store = store_for(directory, request.store)
     baseline = await asyncio.to_thread(open_run, request.baseline, directory, request.store)
-    baseline = _with_healthy_codes(baseline, request.healthy_exit_code)
+    baseline = _with_healthy_codes(baseline, request.healthy_exit_codes)
     before, summary = load_context(baseline.path), summarise(baseline)
     unfit = _unfit_baseline(baseline, before, directory)
     needed = None if unfit else rates.trials_needed(summary.matched, summary.trials)

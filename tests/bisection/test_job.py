@@ -224,6 +224,7 @@ def test_a_bisections_id_names_its_runs_and_they_ask_for_enough_trials(repo, sea
     assert culprit.header.source.commit == result.first_bad == commits[2]
     assert culprit.recipe.repeat > len(culprit.trials)
     assert (1 - result.rate) ** culprit.recipe.repeat < 0.001
+    assert {row.first_match for row in result.candidates} == {None, 1}
     assert open_run(result.path, repo).path == culprit.path
     assert open_run(f"{result.id}:{commits[1]}", repo).header.source.commit == commits[1]
     with pytest.raises(CarveError, match=f"say which.*{commits[2][:12]}"):

@@ -169,6 +169,12 @@ def test_compare_two_runs(record, contrast, monkeypatch):
         contrast()
 
 
+def test_comparing_two_passes_points_to_a_match(record, contrast):
+    one, other = record(repeat=1).id, record(repeat=3).id
+    assert "--trial-b 3" in contrast(one, other).warnings[0]
+    assert contrast(one, other, trial_b=3).warnings == ()
+
+
 def diff_of(tmp_path, old, new, max_lines=10_000, max_bytes=1 << 16):
     paths = tmp_path / "old", tmp_path / "new"
     for path, lines in zip(paths, (old, new), strict=True):

@@ -162,9 +162,9 @@ def test_healthy_exit_codes_replace_zero(record, check, project):
     record(signature=["boom"], repeat=2)
     rewrite(project, "exit 5")
     assert check(allow_change=FIX).status == "inconclusive"
-    assert check(allow_change=FIX, healthy_exit_code=[5]).status == "target_not_observed"
+    assert check(allow_change=FIX, healthy_exit_codes=[5]).status == "target_not_observed"
     rewrite(project, "exit 0")
-    assert check(allow_change=FIX, healthy_exit_code=[5]).status == "inconclusive"
+    assert check(allow_change=FIX, healthy_exit_codes=[5]).status == "inconclusive"
 
 
 def test_a_failure_that_became_rarer_is_caught_by_the_added_trials(record, check, project):
