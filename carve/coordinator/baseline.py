@@ -117,7 +117,7 @@ class _Establishing:
 
         tries = judge.rule.repeats if isinstance(judge.rule, KeepsRate) else max(self.patience, 1)
         admission.admit_others(self.pool, judge.timed(judge.task), self.whole, tries)
-        trace = traced and traced.trace
+        trace = traced.trace if traced else None
         # A flaky run that passed has still opened and executed most of what a failing one does.
         if traced and trace and not judge.reproduces(traced) and traced.status != 0:
             trace = replace(trace, opened=None, executed={})
