@@ -164,7 +164,7 @@ class Slot:
         is_marked, self._is_marked = self._is_marked, False
         if is_marked:
             with contextlib.suppress(OSError, subprocess.CalledProcessError):
-                command = ["find", ".", "-cnewer", self.home / "mark", "-print0"]
+                command = ["find", ".", "-cnewer", str(self.home / "mark"), "-print0"]
                 found = subprocess.run(command, cwd=self.root, capture_output=True, check=True)
                 paths = [path[2:] for path in os.fsdecode(found.stdout).split("\0")]
                 return {*paths, *map(parent_of, paths)}
