@@ -1,11 +1,14 @@
 """The `carve` program. A subcommand's module is imported only when it is used, to start fast."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from carve.display import printable
 from carve.errors import CarveError
@@ -39,6 +42,12 @@ class Carve(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if incomplete.startswith("-") and (reduce := self.get_command(ctx, "reduce")):
+            return reduce.shell_complete(click.Context(reduce, ctx), incomplete)
+        names = [CompletionItem(n, help=h) for n, h in COMMANDS.items() if n.startswith(incomplete)]
+        return names or [CompletionItem(incomplete, type="dir")]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
@@ -89,6 +98,9 @@ def carve() -> None:
 
 
 def main() -> None:
+    # Collecting during imports and at exit finds nothing, and is a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a character.
     carve(prog_name="carve")

@@ -143,6 +143,9 @@ placement_options = together(
         help="CPUs that one run needs. [default: 1]",
     ),
     click.option("--resources", type=Resources(), help="Ray resources that one run needs."),
+    click.option(
+        "--node-wait", type=DURATION, help="Give up after so long with no node. [default: 10m]"
+    ),
     click.option("--setup", metavar="COMMAND", help="Run this before a node's first run."),
 )
 

@@ -7,6 +7,7 @@ import click
 
 from carve.cli import options as opt
 from carve.cli.options import DURATION, PATH, POSITIVE, flag, take, texts
+from carve.cli.shared import refusing_with
 from carve.errors import CarveError
 from carve.units import plural, show_bytes, show_duration
 
@@ -86,7 +87,9 @@ def command(**options: Any) -> None:
     from carve.jobs.reduce import ReduceRequest, reduce
 
     request = take(ReduceRequest, options, **baseline_arguments(options))
-    finished = run_job(lambda listener: reduce(request, listener))
+    unknown = dict.fromkeys(("runs", "cached", "seconds", "before", "after", "path"))
+    with refusing_with(options, verified=False, **unknown):
+        finished = run_job(lambda listener: reduce(request, listener))
     result = finished.result
     if options["as_json"]:
         print_json(result)

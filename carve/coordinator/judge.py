@@ -88,6 +88,7 @@ class Judge:
         self.held: Tree | None = None  # The latest tree that was run again and reproduced.
         self.max_runs: int | None = None
         self.cached = 0
+        pool.can_spare_run = lambda: self.runs_left > 0
         self.last_failure = ""  # The output of the latest run that reproduced.
         self.last_miss: Observation | None = None
         self._waiting = 0

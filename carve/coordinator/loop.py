@@ -44,6 +44,7 @@ class Loop:
         self._wake = asyncio.Event()
         self._verdicts, self._next_check = 0, _FIRST_CHECK
         self._collisions = 0
+        self._has_room = False
         if run := judge.baseline:
             # A busy machine makes every run slow, and has no time to spare for the search either.
             is_waiting = run.cpu_seconds < run.seconds / 10
@@ -78,6 +79,7 @@ class Loop:
                         self._search.do_homework()
                         self._note_pause(started)
                 elif not self._landed:
+                    assert self._flying or not self._has_room, "the search has nothing to wait for"
                     await self._wake.wait()
         finally:
             gc.set_threshold(*thresholds)
@@ -99,6 +101,7 @@ class Loop:
     def _fill(self) -> None:
         search, judge = self._search, self._judge
         width, room = judge.pool.width, judge.runs_left
+        self._has_room = width > len(self._flying) and room > 0
         while len(self._flying) < width and room > 0:
             if self._verdicts >= self._next_check:
                 longest = _LONGEST_WARM_GAP if judge.task.warm else _LONGEST_GAP

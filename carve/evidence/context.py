@@ -9,13 +9,13 @@ from pathlib import Path
 
 from carve.errors import CarveError
 from carve.tree.git import Git
+from carve.tree.snapshot import NOT_SOURCE
 from carve.units import show_bytes
 
 MAX_FILES = 50_000
 MAX_BYTES = 1 << 30
 ABSENT = "absent"
 # Tools rewrite these freely, and they are nobody's source.
-_NOT_SOURCE = {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _NAMES_SHOWN = 10
 
 Digests = dict[str, str]  # By path, relative to the working directory.
@@ -178,7 +178,7 @@ def _walk(top: str) -> Iterator[str]:
         directories[:] = [
             name
             for name in directories
-            if name not in _NOT_SOURCE
+            if name not in NOT_SOURCE
             and name != "node_modules"
             and not os.path.exists(f"{parent}/{name}/pyvenv.cfg")
         ]
@@ -194,7 +194,7 @@ def _status(repository: str) -> tuple[str | None, list[str], list[str]]:
     for line in listing.split("\0"):
         if line.startswith("# branch.oid ") and not line.endswith("(initial)"):
             commit = line.split()[-1]
-        elif line.startswith("? ") and _NOT_SOURCE.isdisjoint(line[2:].split("/")):
+        elif line.startswith("? ") and NOT_SOURCE.isdisjoint(line[2:].split("/")):
             untracked.append(os.path.join(repository, line[2:].rstrip("/")))
         elif fields := fields_before_path.get(line[:1]):
             tracked.append(os.path.join(repository, line.split(" ", fields)[-1]))

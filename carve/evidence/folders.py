@@ -54,7 +54,7 @@ def new_folder(store: Path, kind: str) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path, wait: bool = True) -> Iterator[None]:
     """Make a folder and hold its lock, which the kernel frees however this process ends."""
     try:
         make_private(folder)
@@ -65,7 +65,7 @@ def claim(folder: Path) -> Iterator[None]:
             "Choose another place with --store"
         ) from error
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
     finally:
         os.close(descriptor)

@@ -10,7 +10,7 @@ from carve.errors import CarveError
 from carve.jobs.bisect_history import History
 from carve.tree.blobs import Blobs
 from carve.tree.commits import DIRECTORY, Commits
-from carve.tree.scan import Selection, _holds_dependencies, scan
+from carve.tree.scan import Selection, holds_dependencies, scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
 
@@ -122,7 +122,7 @@ def _untracked(history: History, commands: Sequence[str]) -> list[str]:
         with os.scandir(root / parent) as listing:
             for item in listing:
                 path = f"{parent}/{item.name}".removeprefix("/")
-                if path in found and item.is_dir() and _holds_dependencies(item):
+                if path in found and item.is_dir() and holds_dependencies(item):
                     environments.append(path)
     words = {word for command in commands for word in (command, *_WORD.findall(command))}
     named = {inside for word in words if (inside := _inside(history, word))}

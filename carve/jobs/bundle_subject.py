@@ -17,7 +17,7 @@ from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Ending, Observation
 from carve.replay.manifest import MANIFEST_FILE, Manifest, differences
 from carve.replay.plan import PLAN_FILE, Experiment, Plan, patient_timeout
-from carve.tree.scan import _holds_dependencies
+from carve.tree.scan import holds_dependencies
 
 _MAX_FAILURES = 50
 
@@ -138,5 +138,5 @@ def _environments(directory: Path, chosen: Sequence[str]) -> tuple[str, ...]:
         return ()
     taken = {path.partition("/")[0] for path in chosen}
     with os.scandir(directory) as listing:
-        found = {item.name for item in listing if item.is_dir() and _holds_dependencies(item)}
+        found = {item.name for item in listing if item.is_dir() and holds_dependencies(item)}
     return tuple(sorted(found - taken))

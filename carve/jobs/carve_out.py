@@ -18,8 +18,8 @@ from carve.replay.kit import write_kit
 from carve.replay.veil import map_strings
 from carve.tree import disk
 from carve.tree.export import export, read_back
-from carve.tree.scan import CACHES, RESULT_MARKER
-from carve.tree.snapshot import Role
+from carve.tree.scan import RESULT_MARKER
+from carve.tree.snapshot import CACHES, Role
 from carve.tree.tree import Tree
 from carve.workers.scratch import is_full
 

@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +14,8 @@ from carve.coordinator.judge import Judge
 from carve.coordinator.limits import first_limits
 from carve.coordinator.reduction import Plan, Reduction
 from carve.errors import CarveError
+from carve.evidence.folders import claim
+from carve.jobs.bounds import directory_of
 from carve.jobs.command import Expectation, as_argv, parse_env, require_program
 from carve.jobs.progress import Listener, Progress
 from carve.tree import disk
@@ -45,9 +46,7 @@ class Experiment:
     warm: Sequence[str] = ()
 
     def task(self, directory: Path, placement: Placement) -> Task:
-        if not directory.is_dir():
-            reason = "is not a directory" if directory.exists() else "does not exist"
-            raise CarveError(f"{directory} {reason}")
+        directory_of(directory)
         argv, env = as_argv(self.command, directory), parse_env(self.env)
         argv = tuple(_from_outside(word, directory) for word in argv)
         if not (placement.address or placement.setup or "PATH" in env):
@@ -128,7 +127,8 @@ async def open_session(
             asked = replace(task, limits=Limits(task.limits.seconds))
             identity = (tree.snapshot.id, asked, plan.repeats, placement.setup)
             name = digest_of(pack(identity)).hex()
-            folder = stack.enter_context(_claim(store / "reductions" / name, say)) or scratch
+            if _claim(store / "reductions" / name, stack, say):
+                folder = store / "reductions" / name
         file = folder / "cache.sqlite"
         is_old = resume and file.exists()
         if resume and not is_old:
@@ -147,19 +147,14 @@ async def open_session(
                 disk.remove(folder)
 
 
-@contextlib.contextmanager
-def _claim(folder: Path, say: Callable[[str], None]) -> Iterator[Path | None]:
+def _claim(folder: Path, stack: contextlib.AsyncExitStack, say: Callable[[str], None]) -> bool:
     """Lock a reduction's folder. A reduction that cannot have one still runs."""
-    with contextlib.ExitStack() as stack:
-        claimed = None
-        try:
-            for level in (folder.parent.parent, folder.parent, folder):
-                os.makedirs(level, mode=0o700, exist_ok=True)
-            lock = stack.enter_context((folder / "lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            claimed = folder
-        except BlockingIOError:
-            say("The same reduction is running in another process. This one cannot be resumed.")
-        except OSError as error:
-            say(f"Cannot write {folder}: {error.strerror}. To be able to resume, give --store.")
-        yield claimed
+    try:
+        stack.enter_context(claim(folder, wait=False))
+    except BlockingIOError:
+        say("The same reduction is running in another process. This one cannot be resumed.")
+    except CarveError as error:
+        say(f"This reduction cannot be resumed: {error}.")
+    else:
+        return True
+    return False

@@ -121,6 +121,8 @@ class Search:
         proposal = self._merge(width, is_urgent=runs_left <= 2) or self._trace()
         if not proposal and not (self._awaits_trace and self._stage > Stage.PRODUCTS):
             proposal = self._probe(width, runs_left) or self._merge(width, is_urgent=True)
+            # Leaving the stage of build products may have made a trace due.
+            proposal = proposal or self._trace()
         if proposal:
             self._flying.add(proposal)
         return proposal

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from carve.errors import CarveError
 from carve.tree.blobs import CHUNK_BYTES, Blobs
-from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
+from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
 from carve.units import show_bytes
 
@@ -20,9 +20,6 @@ MAX_BYTES = 16 << 30
 
 # The file that marks a directory as carve's own result.
 RESULT_MARKER = ".carve/result.json"
-# These could stand in for a source file, or reorder tests.
-CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-_LEFT_BEHIND = {".git", ".hg", ".svn", *CACHES}
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class _Scanner:
                     "change. For --with-git, reduce a clone"
                 )
             return Role.CARRIED
-        if item.name in _LEFT_BEHIND or path in self.skip:
+        if item.name in NOT_SOURCE or path in self.skip:
             return None
         if self.selection.exclude and self.exclude.match_file(glob_path):
             return None
@@ -138,7 +135,7 @@ class _Scanner:
         if is_directory:
             if os.path.exists(f"{item.path}/{RESULT_MARKER}") or path == ".carve":
                 return None
-            if not chosen and _holds_dependencies(item):
+            if not chosen and holds_dependencies(item):
                 return Role.PREREQUISITE
         return Role.CUT if chosen or not self.selection.only else Role.KEEP
 
@@ -213,7 +210,7 @@ def _names(data: bytes, origin: bytes) -> bool:
     return any(map(os.path.lexists, paths)) or bool(re.search(rb"(cd|-C) %s\b" % name, data))
 
 
-def _holds_dependencies(item: os.DirEntry[str]) -> bool:
+def holds_dependencies(item: os.DirEntry[str]) -> bool:
     return item.name == "node_modules" or any(
         os.path.exists(f"{item.path}/{marker}") for marker in ("pyvenv.cfg", "conda-meta")
     )

@@ -7,6 +7,10 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# These could stand in for a source file, or reorder tests.
+CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+NOT_SOURCE = frozenset({".git", ".hg", ".svn", *CACHES})
+
 
 class Kind(enum.IntEnum):
     FILE = 0

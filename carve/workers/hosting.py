@@ -9,9 +9,6 @@ from pathlib import Path
 from carve.errors import CarveError
 from carve.workers.node import Node
 from carve.workers.pool import Placement, Pool
-from carve.workers.ray.cluster import Cluster
-from carve.workers.ray.link import open_link
-from carve.workers.ray.local import LocalRay
 from carve.workers.wire import Settings
 from carve.workers.worker import Worker
 
@@ -38,7 +35,11 @@ async def open_pool(
     if not all(0 <= amount < math.inf for amount in placement.resources.values()):
         raise CarveError("the amounts in --resources cannot be negative or infinite")
     async with contextlib.AsyncExitStack() as stack:
+        # Imported where they are used, so that commands which need no Ray start sooner.
         if address:
+            from carve.workers.ray.cluster import Cluster
+            from carve.workers.ray.link import open_link
+
             link = await stack.enter_async_context(open_link(scratch, is_private=False))
             stack.push_async_callback(Cluster(pool, link, placement, address).close)
         else:
@@ -49,6 +50,9 @@ async def open_pool(
             if placement.no_ray:
                 pool.add(Node("local", worker, is_local=True), [{}] * slots)
             else:
+                from carve.workers.ray.link import open_link
+                from carve.workers.ray.local import LocalRay
+
                 link = await stack.enter_async_context(open_link(scratch, is_private=True))
                 stack.push_async_callback(LocalRay(pool, link, worker, settings, slots).close)
         stack.push_async_callback(pool.close)

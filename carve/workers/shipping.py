@@ -108,7 +108,9 @@ class Shipper:
             for path, entry in snapshot.entries.items()
             if entry.kind is Kind.SHARED and entry.target
         }
-        lacking = links and unpack(list[str], await self._host.call("lacks", pack(list(links))))
+        if not links:
+            return snapshot
+        lacking = unpack(list[str], await self._host.call("lacks", pack(list(links))))
         if not lacking:
             return snapshot
         entries, shared = snapshot.entries.copy(), snapshot.shared.copy()

@@ -37,6 +37,7 @@ def complete(make_tree, tmp_path):
     ("line", "offered"),
     [
         ("b", ["bisect", "bundle"]),
+        ("--time-", ["--time-budget"]),
         ("run --rep", ["--repeat"]),
         (". --time-", ["--time-budget"]),
         ("-j 2 --level l", ["lines"]),

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from carve.oracle.observation import Trace
 from carve.search.settings import Hint, Level
 
 SOURCES = {
@@ -69,3 +70,14 @@ def test_level_files_leaves_contents_alone(reduce_files):
         files, lambda left: b"two" in left.get("a.txt", b""), level=Level.FILES
     )
     assert result == {"a.txt": b"one\ntwo\n"}
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_a_source_is_kept_rather_than_its_object_file(reduce_files, slots):
+    files = {"a.c": "one\nbug\n", "a.o": b"\0bug"}
+
+    def oracle(left):
+        return b"bug" in left.get("a.o", left.get("a.c", b""))
+
+    result, _ = reduce_files(files, oracle, slots, trace=Trace(opened=("a.o",)))
+    assert result == {"a.c": b"bug\n"}
