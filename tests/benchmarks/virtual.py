@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from simulation import simulate
+from virtual_clock import simulate
 
 from carve.coordinator.reduction import Plan
 from carve.jobs.command import Expectation

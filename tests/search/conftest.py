@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from simulation import simulate
+from virtual_clock import simulate
 
 from carve.search.search import Search
 from carve.search.settings import Settings
