@@ -25,7 +25,11 @@ _LINES_PER_SECOND, _LISTING_SHARE = 30_000, 0.03
 _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
 _RETRACE_AT = 0.8
-_TRIFLE = 0.05  # The part of the tree that dead code may pile up to, in a narrow pool.
+# Once progress is slow, far less is worth one run.
+_SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
+# In a narrow pool, dead code may pile up to this part of the tree, and to so many lines. With few
+# runs left it is cut at once, since a group that fails needs more of them.
+_TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
 # A listing whose ideas are spent is replaced so many times sooner than its share allows.
 _SPENT, _HASTE = 8, 10
 _MANY_EDITS = 2000
@@ -80,7 +84,7 @@ class Search:
         self._is_fresh_trace = False
         self._traced_lines = sys.maxsize if can_trace else 0
         self._awaits_trace = can_trace
-        self._verdicts = 0
+        self._verdicts = self._traced_at = 0
         self.finished = False
 
     @property
@@ -211,10 +215,12 @@ class Search:
         shrunk_to = _RETRACE_AT if self._clues.has_coverage else _RETRACE_AT / 4
         if head.size.lines > 20 * self._lines_per_verdict:
             shrunk_to *= _RETRACE_AT  # The listing that follows a trace is dear.
+        elif self._clues.has_coverage and self._verdicts >= self._traced_at + _SLOW_VERDICTS:
+            shrunk_to = _SLOW_RETRACE_AT
         is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
         if not (self._awaits_trace or (is_due and self._settings.level is not Level.FILES)):
             return None
-        self._traced_lines = head.size.lines
+        self._traced_lines, self._traced_at = head.size.lines, self._verdicts
         return Proposal(head.candidate(), "trace", mask, traced=True)
 
     def _probe(self, width: int, runs_left: int) -> Proposal | None:
@@ -224,7 +230,8 @@ class Search:
             if self._queue is None:
                 busy = {edit.id for proposal in self._flying for edit in proposal.edits}
                 busy.update(edit.id for win in self._merger.pending for edit in win.edits)
-                trifle = _TRIFLE * head.size.lines if width < 8 < runs_left else 0
+                can_wait = width < 8 and runs_left > _FEW_RUNS
+                trifle = can_wait * min(_TRIFLE * head.size.lines, _TRIFLE_LINES)
                 slots = max(1, width - len(self._flying))
                 if width < 4 and len(self._planner.edits) >= _MANY_EDITS:
                     slots += 4
