@@ -181,3 +181,23 @@ def test_needs_only_the_standard_library():
     code = "import sys; sys.path.insert(0, sys.argv[1]); import carve.oracle.fingerprint"
     root = Path(carve.__file__).parents[1]
     subprocess.run([sys.executable, "-I", "-S", "-c", code, root], check=True)
+
+
+def tape(test, actual, number=54):
+    return (
+        f"# {test}\nnot ok {number} should be strictly equal\n  ---\n    operator: equal\n"
+        f"    expected: 'a=c%2Cd'\n    actual:   {actual}\n"
+        f"    at: Test.<anonymous> (/srv/slot-1/test/a.js:{number}:17)\n  ...\n"
+    )
+
+
+def test_tape_keeps_its_test_and_values():
+    fingerprint = locked(tape("commas", "'a=c,d'"))
+    assert fingerprint.matches(on_stderr(tape("commas", "'a=c,d'", number=1)))
+    assert not fingerprint.matches(on_stderr(tape("commas", "undefined")))
+    assert not fingerprint.matches(on_stderr(tape("sparse arrays", "'a=c,d'")))
+
+
+def test_a_tap_block_with_unknown_keys_is_kept_whole():
+    block = "not ok 1 - adds\n  ---\n  got: {}\n  ...\n"
+    assert not locked(block.format(7)).matches(on_stderr(block.format(0)))

@@ -1,4 +1,4 @@
-"""The Test Anything Protocol, as node --test, Test::More and bats write it."""
+"""The Test Anything Protocol, as node --test, tape, Test::More and bats write it."""
 
 import re
 from collections.abc import Iterator
@@ -25,9 +25,11 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
             yield failure("tap", test, error)
             continue
         block = before(rf"^{indent}  \.\.\.$", body)
+        # Producers differ in how far they indent the keys.
+        first_key = re.search(r"(?m)^( +)\w+:", block)
         fields = {
             key[1]: re.sub(r"^ ?[|>]-?\n", "", value).strip()
-            for key, value in sections(rf"^{indent}  (\w+):", block)
+            for key, value in sections(rf"^{first_key[1] if first_key else ''}(\w+):", block)
         }
         if node.is_bystander(fields.get("error", "")):
             continue
@@ -36,5 +38,8 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
             for key in _VALUES
             if fields.get(key, "~") != "~"
         )
-        error = re.sub(r"^'(\w+)'\n", r"\1: ", error)
+        error = re.sub(r"^'(\w+)'\n", r"\1: ", error) or before(r"^ *(stack|at):", block)
+        if "at" in fields and (title := text.rfind("\n# ", 0, result.start()) + 1):
+            # tape names the assertion here, and the test in the last comment.
+            test = f"{text[title + 2 : text.index(chr(10), title)]}: {test}"
         yield failure("tap", test, error, tree.place(node.frames(fields.get("stack", "")), error))
