@@ -17,7 +17,7 @@ SILENCE = Failure("", "", "", "")
 _NO_MESSAGE = Failure(OUTPUT, "", "", "")
 
 # Up to this many lines from an unknown tool are taken to tell of one failure, and all are
-# required. Of more, the first and the last are.
+# required. Of more, the first, the last and the first with an error's type are.
 _MAX_MESSAGE_LINES = 4
 # Compilers stop at about this many errors, so a cut may uncover others that were there before.
 _MAX_BUILD_ERRORS = 10
@@ -25,6 +25,7 @@ _MAX_TRIED = 50  # failures that lock considers, so that it stays quick when tho
 _BUILD_TOOLS = (COMPILER, LINKER)
 _LISTING_TOOLS = (*_BUILD_TOOLS, CHECK)  # these go on after a failure, as test runners do
 _ERROR_TYPE = r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[A-Za-z_.$]+(?=: )"
+_TYPED_MESSAGE = r"[\w.$]*(?:Error|Exception): "
 _RANDOM_ID = r"\b(?:[0-9a-f]{4,}|\d+\.\d+|tmp\w{6,})\b"
 
 
@@ -88,7 +89,9 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
 def _parts(chosen: Failure, run: Sequence[Failure]) -> list[Failure]:
     """The other failures of a run that may be the real reason for the chosen one."""
     lines = [f for f in run if f.tool == OUTPUT and f != chosen]
-    parts = lines if len(lines) < _MAX_MESSAGE_LINES else lines[-1:]
+    # A heading says what failed. The first line with an error's type says how.
+    typed = [f for f in lines if re.match(_TYPED_MESSAGE, f.error)]
+    parts = lines if len(lines) < _MAX_MESSAGE_LINES else typed[:1] + lines[-1:]
     if not chosen.test and chosen.tool not in _LISTING_TOOLS:
         parts += [f for f in run if f.tool in _LISTING_TOOLS][:1]
     return parts

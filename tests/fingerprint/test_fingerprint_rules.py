@@ -201,3 +201,15 @@ def test_tape_keeps_its_test_and_values():
 def test_a_tap_block_with_unknown_keys_is_kept_whole():
     block = "not ok 1 - adds\n  ---\n  got: {}\n  ...\n"
     assert not locked(block.format(7)).matches(on_stderr(block.format(0)))
+
+
+def test_an_unknown_runner_keeps_its_error_and_not_its_tallies():
+    def report(value, others):
+        blocks = [
+            f"FAIL case {n}\nCheckError: got {value if n == 0 else n}\n" for n in range(others)
+        ]
+        return "".join(blocks) + f" Test Files  {others} failed\n"
+
+    fingerprint = locked(report(7, 6))
+    assert not fingerprint.matches(on_stderr(report(0, 6)))
+    assert "Test Files" not in fingerprint.describe()

@@ -33,6 +33,7 @@ _RUNNERS: _Readers = (
     (("FAILURES", "ERRORS", "short test summary", "loading conftest"), pytest.read),
     (("=" * 70,), python.read_unittest),
     (("●",), node.read_jest),
+    (("⎯ Failed ",), node.read_vitest),
     (("✖",), node.read_spec),
     ((" failing\n",), node.read_mocha),
     (("not ok",), tap.read),

@@ -42,7 +42,7 @@ _CHATTER = (
 # The message only if nothing else is.
 _WARNING = r"(?i:(?:\S+: )?\[?(?:warn(?:ing)?|note|hint)[:\]])|[^a-z]{0,40}\bWARN(?:ING)?\b"
 _TALLY = (
-    r"(?i)(?!.*(?:expected|got)\b)\W*+(?:(?:[a-z]+:? ){0,3}\d+(?:/\d+| of \d+)? (?:\w+ )?"
+    r"(?i)(?!.*(?:expected|got)\b)\W*+(?:(?:[a-z]+:? ++){0,3}\d+(?:/\d+| of \d+)? (?:\w+ )?"
     r"(?:tests?|checks?|passed|failed|failures?|errors?|warnings?|problems?)\b(?!: *[a-z])"
     r"|(?:tests?|pass(?:ed)?|fail(?:ed|ures)?|errors|total)(?: \w+)?:? +\d+(?:[,;]|$| \w+[,:]))"
 )

@@ -1,4 +1,4 @@
-"""JavaScript errors: uncaught, and in the reports of node --test (spec), jest and mocha."""
+"""JavaScript errors: uncaught, and in the reports of node --test (spec), jest, vitest and mocha."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by,
 
 _STACK = r"^ +at .*(?::\d+\)?|\((?:<anonymous>|native|index \d+)\))(?: \{)?$"
 _CODE_FRAME = r"^ ++(?:> ++)?(?:\d+ )?\|"
+_VITEST_HEADING = r"(?m)^ FAIL +(.+)$"
+_VITEST_FRAME = r"^ ❯ (?:(\S+) )?(\S+):\d+:\d+$"  # noqa: RUF001
 _TIMED = r" \([\d.]+ ?m?s\)"
 
 
@@ -48,6 +50,17 @@ def read_jest(text: str, tree: Tree) -> Iterator[Failure]:
             error = re.sub(r"(?m)^ +(?:[-+] (?:Expected|Received) +[-+] \d+|@@ .* @@)$", "", error)
             place = tree.place(_jest_frames(body), error)
             yield failure("jest", f"{suite[1].removeprefix('./')} › {heading[1]}", error, place)  # noqa: RUF001
+
+
+def read_vitest(text: str, tree: Tree) -> Iterator[Failure]:
+    for _, report in sections(r"^⎯+ Failed (?:Tests|Suites) \d+ ⎯+$", text):
+        for block in re.split(r"(?m)^⎯+\[\d+/\d+\]⎯+$", report)[:-1]:
+            # Tests that fail with one and the same error share a block.
+            tests = re.findall(_VITEST_HEADING, block)
+            error = before(_VITEST_FRAME, re.sub(_VITEST_HEADING, "", block))
+            stack = [(path, name) for name, path in re.findall(_VITEST_FRAME, block, re.MULTILINE)]
+            place = tree.place([(path, name.rpartition(".")[2]) for path, name in stack], error)
+            yield from (failure("vitest", test, error, place) for test in tests)
 
 
 def read_mocha(text: str, tree: Tree) -> Iterator[Failure]:
