@@ -211,3 +211,18 @@ def test_a_rust_attribute_goes_with_its_item(reduce_files):
         ) and balanced_with("two", "crash")(files)
 
     assert only(reduce_files({"a.rs": source}, oracle)[0]) == source.encode()[source.rindex("#") :]
+
+
+def test_an_unread_parameter_goes_with_its_positional_arguments(reduce_files):
+    source = """\
+def pick(
+    unread,
+    key,
+):
+    return key
+def make():
+    return 1
+{}[pick(make(), "k")]
+"""
+    result = only(reduce_files({"a.py": source}, python_raises)[0])
+    assert result == b'def pick(\n    key,\n):\n    return key\n{}[pick("k")]\n'

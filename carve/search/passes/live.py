@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.odds import Sort
+from carve.search.passes.parameters import parameter_edits
 from carve.search.passes.unwrap import is_only_handler, unwrap_edits
 from carve.search.reading.languages import FILE_SCOPED
 from carve.search.reading.outline import Part, Unit
@@ -49,6 +50,7 @@ def live_edits(assessed: Assessment) -> Iterator[Edit]:
                 yield edit
             if is_large:
                 yield from _with_users(unit, assessed)
+                yield from parameter_edits(unit, assessed)
                 # Keeping part of a unit waits until its deletion has had its chance.
                 for edit in (*_hollow(unit, assessed), *unwrap_edits(unit, assessed)):
                     edit.reach *= assessed.stays[unit]
