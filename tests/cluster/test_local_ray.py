@@ -79,7 +79,9 @@ def test_a_default_run_stays_on_loopback_prints_nothing_and_leaves_nothing(tmp_p
     trace = (tmp_path / "trace").read_text()
     assert "raylet" in trace and addresses_in(trace)
     assert not beyond_loopback(trace)
-    assert [line for line in run.said().splitlines() if "four needles" not in line] == []
+    # carve's own lines name the failure or, on a slow machine, show progress.
+    said = run.said().splitlines()
+    assert [line for line in said if "four needles" not in line and " · " not in line] == []
     assert not [*home.iterdir(), *temporary.iterdir()]
     assert not Path(re.search(r"/tmp/carve-ray-\w+", trace)[0]).exists()
 
