@@ -1,35 +1,28 @@
 """Reducing a failing directory."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan, Status
 from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.location import store_for
 from carve.jobs import carve_out
-from carve.jobs.check import confirm
+from carve.jobs.check import CheckRequest, confirm
 from carve.jobs.progress import Listener, silent
 from carve.jobs.reduced import ReduceResult
-from carve.jobs.session import Experiment, Session, open_session
+from carve.jobs.session import Session, open_session
 from carve.search.settings import Level, Settings
 from carve.tree.scan import Selection, scan
 from carve.tree.snapshot import Role
 from carve.tree.tree import Tree
 from carve.units import plural
-from carve.workers.pool import Placement
 from carve.workers.scratch import disk_full, is_full
 
 
 @dataclass(frozen=True)
-class ReduceRequest:
-    directory: Path
-    experiment: Experiment
-    selection: Selection = field(default_factory=Selection)
-    placement: Placement = field(default_factory=Placement)
-    repeats: Repeats = field(default_factory=Repeats)
+class ReduceRequest(CheckRequest):
     level: Level = Level.LINES
     max_runs: int | None = None
     time_budget: float | None = None

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.odds import Sort
-from carve.search.reading.names import KEYWORD, WORD
+from carve.search.reading.names import KEYWORD, STRING, WORD
 from carve.search.reading.outline import Outline, Part, Unit
 
 _SORT = Sort("parameter", "with its arguments", 0.35)
-_PUNCTUATION = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[,()\[\]{}]""")
+_PUNCTUATION = re.compile(STRING.pattern + r"|[,()\[\]{}]")
 _NAMED = re.compile(r"(\w+)=(?!=)")
 _MAX_CALLERS = 12
 # In these the name comes first, and the type after it.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pygments.lexers import find_lexer_class_for_filename
 
+from carve.search.reading.names import STRING
 from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
 
 _MAX_DEPTH = 80
@@ -17,7 +18,7 @@ _LOOP = re.compile(r"(for|foreach|while|until|loop)\b")
 _FUNCTION = re.compile(
     r"(?:\w+\s+)?(?:sub|proc|function|func|fun|fn|def[a-z]*|method|macro|subroutine)\s+(?:\w*::)*(\w+)"
 )
-_QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\\.""")
+_QUOTED = re.compile(STRING.pattern + r"|\\.")
 _COMMENT_TOKEN = re.compile(r"Token\.(Comment(?!\.Preproc)|Literal\.String\.Doc)")
 _HASH_COMMENT = re.compile(r"^[ \t]*(?:#|//)(?:[ \t].*|#*)$", re.MULTILINE)
 

@@ -18,7 +18,7 @@ MODULE = "/"  # A file, by its stem.
 WEAK_SCOPES = (MEMBER, QUOTED, KEYWORD)
 
 WORD = re.compile(r"[A-Za-z_]\w*")
-_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 _BARE = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*|(?<=\.\.\.)[A-Za-z_]\w*")
 _DOTTED = re.compile(r"(\w*)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
 _KEYWORD = re.compile(r"\s*([A-Za-z_]\w*)=(?!=)")
@@ -246,11 +246,11 @@ class _Namer:
             # Prose is no reference, and documentation would keep everything alive.
             quoted = WORD.findall(text) if self.language != "json" or text.count(" ") < 40 else []
         elif '"' in text or "'" in text:
-            strings = _STRING.findall(text)
+            strings = STRING.findall(text)
             quoted = [
                 word for string in strings if " " not in string for word in WORD.findall(string)
             ]
-            text = _STRING.sub(lambda string: string[0] if "{" in string[0] else "0", text)
+            text = STRING.sub(lambda string: string[0] if "{" in string[0] else "0", text)
         uses: set[Key] = {(scope, word) for word in quoted for scope in (QUOTED, MEMBER)}
         if self.language == "json":
             return uses
