@@ -2,11 +2,10 @@
 
 import shlex
 
-from pygments.lexers import find_lexer_class_for_filename
-
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced
 from carve.jobs.command import show_command
+from carve.jobs.fence_names import fence_name
 from carve.jobs.reduced import ReduceResult
 from carve.jobs.reduction_replay import veil_of
 from carve.replay.veil import Veil
@@ -100,8 +99,7 @@ def _files(tree: Tree) -> list[str]:
                 if is_wide(data)
                 else data.decode(errors="surrogateescape")
             )
-            lexer = find_lexer_class_for_filename(path)
-            body = fenced(text, lexer.aliases[0] if lexer and lexer.aliases else "")
+            body = fenced(text, fence_name(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:
         parts.append(f"And {len(paths) - _LISTED_FILES:,} more.")

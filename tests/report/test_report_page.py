@@ -11,6 +11,7 @@ import pytest
 from carve.errors import CarveError
 from carve.jobs.carve_out import Destination
 from carve.jobs.command import Expectation
+from carve.jobs.fence_names import fence_name
 from carve.jobs.reduce import ReduceRequest, reduce
 from carve.jobs.session import Experiment
 from carve.report.listing import Fate, Fold, Row, listings
@@ -174,3 +175,19 @@ def test_text_stays_text_in_a_browser(tree_of, tmp_path):
     assert {"svg", "path", "details"} <= page.tags
     assert page.tags.isdisjoint({"script", "img", "link", "iframe"})
     assert page.attributes.isdisjoint({"src", "href", "onerror"})
+
+
+def test_code_fences_name_the_language_or_nothing():
+    names = {
+        "go.mod": "",
+        "main.go": "go",
+        "lib/Shop.pm": "perl",
+        "query.sql": "sql",
+        "CMakeLists.txt": "cmake",
+        "Dockerfile.dev": "dockerfile",
+        "dockerfile.py": "python",
+        "Gemfile.lock": "",
+        "Cargo.lock": "toml",
+        "libz.so.1": "",
+    }
+    assert {path: fence_name(path) for path in names} == names

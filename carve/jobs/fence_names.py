@@ -1,0 +1,60 @@
+"""What Markdown renderers call a file's language.
+
+Only names that leave little doubt are listed, since no label is better than a wrong one. Pygments'
+guesses are not used: to it go.mod is Modula-2, and a .pl file Prolog.
+"""
+
+import posixpath
+
+# A word that starts with a dot is a suffix. Any other is a whole name, or one before a suffix.
+_FILES = {
+    "bash": ".sh .bash",
+    "c": ".c .h",
+    "clojure": ".clj .cljs .cljc",
+    "cmake": ".cmake cmakelists.txt",
+    "cpp": ".cc .cpp .cxx .hh .hpp .hxx .ipp .ino",
+    "csharp": ".cs",
+    "cython": ".pyx .pxd",
+    "diff": ".diff .patch",
+    "dockerfile": ".dockerfile dockerfile containerfile",
+    "elixir": ".ex .exs",
+    "erlang": ".erl .hrl",
+    "fortran": ".f .f90",
+    "fsharp": ".fs .fsx",
+    "groovy": ".groovy .gradle jenkinsfile",
+    "haskell": ".hs",
+    "hcl": ".tf .tfvars .hcl",
+    "html": ".html .htm",
+    "ini": ".ini .cfg",
+    "javascript": ".js .cjs .mjs",
+    "jinja": ".j2 .jinja .jinja2",
+    "json": ".json .jsonl .ndjson .ipynb",
+    "julia": ".jl",
+    "kotlin": ".kt .kts",
+    "make": ".mk makefile gnumakefile",
+    "markdown": ".md",
+    "ocaml": ".ml .mli",
+    "perl": ".pl .pm",
+    "powershell": ".ps1",
+    "protobuf": ".proto",
+    "python": ".py .pyi .bzl .bazel",
+    "ruby": ".rb .rake .gemspec gemfile rakefile",
+    "rust": ".rs",
+    "text": ".txt",
+    "toml": ".toml pipfile cargo.lock poetry.lock uv.lock",
+    "typescript": ".ts .cts .mts",
+    "xml": ".xml .xsd .xsl .svg .csproj",
+    "yaml": ".yaml .yml",
+}
+_NAMED_AS_THEIR_SUFFIX = """awk css dart go graphql java jsx less lua nix php properties r rst scala
+    scss sql svelte swift tex tsx vue zig"""
+_LANGUAGES = {f".{name}": name for name in _NAMED_AS_THEIR_SUFFIX.split()} | {
+    word: language for language, words in _FILES.items() for word in words.split()
+}
+
+
+def fence_name(path: str) -> str:
+    name = posixpath.basename(path).lower()
+    stem, suffix = posixpath.splitext(name)
+    ways = (name, suffix, stem) if suffix != ".lock" else (name,)
+    return next((_LANGUAGES[way] for way in ways if way in _LANGUAGES), "")
