@@ -78,6 +78,7 @@ class CommandOptions(TypedDict, total=False):
     address: Annotated[str, about("An existing Ray cluster. Default: $CARVE_ADDRESS.")]
     cpus_per_run: Annotated[float, Field(gt=0, allow_inf_nan=False)]
     resources: Annotated[dict[str, float], about("Ray resources that one run needs.")]
+    node_wait: Annotated[Duration, about("Give up after so long with no node. Default: 10m.")]
 
 
 class CopyOptions(TypedDict, total=False):
@@ -168,6 +169,7 @@ class BisectOptions(FailureOptions, CommandOptions, ProjectOptions, OutputOption
     max_runs: Count
     repeat: Annotated[Count, about("Fixed rule: trials for each commit.")]
     min_failures: Annotated[Count, about("Fixed rule: failures that make a commit bad.")]
+    setup_timeout: Annotated[Duration, about("For one commit's `setup`. Default: derived.")]
     carry: Annotated[Texts, about("Paths of the checkout to put into every commit.")]
     with_git: Annotated[bool, about("Give each commit a .git. Default: true.")]
     healthy_exit_codes: Annotated[Sequence[int], about("How a clean trial exits. Default: [0].")]

@@ -28,6 +28,9 @@ _ROWS_SHOWN = 16
 @count("--max-runs", "Stop after this many trials.")
 @count("--repeat", "Fixed rule: trials for each commit.")
 @count("--min-failures", "Fixed rule: failures that make it bad.")
+@click.option(
+    "--setup-timeout", type=opt.DURATION, help="For one --setup. [default: from the first one]"
+)
 @texts("--carry", metavar="PATH", help="Put this from your checkout into every commit.")
 @click.option("--with-git/--no-git", default=True, help="Give each commit a .git. [default: yes]")
 @exit_codes("healthy", "A run that exits with this passes. [default: 0]")

@@ -24,6 +24,7 @@ from carve.jobs.bisect_result import (
     warnings_for,
 )
 from carve.jobs.bisect_search import Bounds, Search, Stop
+from carve.jobs.bisect_setup import build_script
 from carve.jobs.bisect_trees import CommitTrees, Needs
 from carve.jobs.bounds import require_range
 from carve.jobs.command import Expectation, as_argv, parse_env
@@ -42,9 +43,6 @@ __all__ = ["BisectRequest", "BisectResult", "bisect"]
 
 _CONFIDENCE, _MIN_RATE, _REPEAT = 0.95, 0.05, 5
 _SUSPECTS_SHOWN, _CANDIDATES_SHOWN = 20, 64
-# A new index knows no file times. If the command's own git had to note them, every trial would
-# change the slot, and be followed by another build.
-_REFRESH_INDEX = "git update-index -q --refresh >/dev/null 2>&1\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +56,7 @@ class BisectRequest(TrialOptions):
     min_rate: float | None = None
     min_failures: int | None = None
     max_runs: int | None = None
+    setup_timeout: float | None = None
     healthy_exit_codes: Sequence[int] = ()
     inconclusive_exit_codes: Sequence[int] = ()
     skip_exit_codes: Sequence[int] = ()
@@ -111,6 +110,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
                 request.max_runs,
                 () if rule else request.inconclusive_exit_codes,
                 request.max_total_output_bytes is not None,
+                request.setup_timeout,
             ),
             listener,
         )
@@ -168,6 +168,8 @@ def _rule(request: BisectRequest) -> Threshold | None:
 def _recipe(request: BisectRequest) -> Recipe:
     if request.concurrency is not None:
         raise CarveError("bisect runs in copies, so it has no --concurrency: use -j")
+    if request.setup_timeout and not request.placement.setup:
+        raise CarveError("--setup-timeout needs --setup")
     healthy = tuple(request.healthy_exit_codes) or (0,)
     listed: dict[int, str] = {}
     for option, codes in (
@@ -211,7 +213,7 @@ def _task(request: BisectRequest, recipe: Recipe, history: History) -> Task:
         recipe.criteria,
         cwd=history.cwd,
         env=env | parse_env(request.env),
-        prepare=recipe.setup and _REFRESH_INDEX * request.with_git + recipe.setup,
+        prepare=recipe.setup and build_script(recipe.setup, request.with_git),
         teardown=recipe.teardown,
         keep_output=True,
     )

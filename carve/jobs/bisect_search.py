@@ -1,7 +1,6 @@
 """Filling a pool's slots with the trials that a bisection's scheduler asks for."""
 
 import asyncio
-import statistics
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from carve.coordinator.limits import first_limits
 from carve.errors import CarveError
 from carve.jobs.bisect_ledger import Ledger, exits_with
 from carve.jobs.bisect_result import Status, describe_obstacle
+from carve.jobs.bisect_setup import Builds, name_overrun, with_build_limit
 from carve.jobs.progress import Listener, Progress
 from carve.jobs.trial_limits import Patience, as_trial, lasting_problem
 from carve.oracle.criteria import Outcome
@@ -24,8 +24,6 @@ _TICK_SECONDS = 0.5
 _TREES_KEPT = 32
 _SKIPS_ANNOUNCED = 10
 _SHORTEST_TIMEOUT_BEFORE_A_PASS = 3600
-# A quicker build is not worth a single extra trial to avoid.
-_CHEAP_BUILD_SECONDS = 1
 
 
 class Stop(Exception):
@@ -40,6 +38,7 @@ class Bounds(NamedTuple):
     max_runs: int | None
     stop_codes: Collection[int]
     stops_at_output_budget: bool
+    setup_timeout: float | None
 
 
 class Search:
@@ -62,10 +61,10 @@ class Search:
         self._trees: dict[int, asyncio.Future[Candidate]] = {}
         self._announced: set[int] = set()
         self._built: deque[int] = deque()  # What the free slots hold, as far as is known here.
-        self._builds: list[float] = []
         self._patience = Patience(pool, ledger.recipe.timeout, _SHORTEST_TIMEOUT_BEFORE_A_PASS)
+        self._builds = Builds(self._patience, bounds.setup_timeout)
         self._longest_with_build = 0.0
-        self._unbounded: dict[asyncio.Timeout, float] = {}  # Trials from before the first pass.
+        self._unbounded: dict[asyncio.Timeout, float] = {}  # Trials that began with no firm limit.
 
     async def run(self) -> Conclusion:
         ledger = self._ledger
@@ -98,7 +97,7 @@ class Search:
             if self._started.total() == self._bounds.max_runs:
                 return
             position = self._scheduler.choose(
-                self._ledger.tallies, self._positions(), self._built, self._build_cost()
+                self._ledger.tallies, self._positions(), self._built, self._builds.cost
             )
             if position is None:
                 return
@@ -110,11 +109,6 @@ class Search:
             trial = asyncio.create_task(self._try(position, index, is_built))
             self._running[trial] = position, index
             await asyncio.sleep(0)  # On a wide pool, choosing for every slot takes a while.
-
-    def _build_cost(self) -> float:
-        seconds = statistics.median(self._builds) if self._builds and self._task.prepare else 0
-        longest = self._patience.longest
-        return seconds / longest if seconds > _CHEAP_BUILD_SECONDS and longest else 0
 
     async def _tree(self, position: int) -> Candidate:
         tree = self._trees.pop(position, None) or asyncio.ensure_future(self._read_tree(position))
@@ -128,10 +122,13 @@ class Search:
         clock, room = asyncio.get_running_loop().time, self._ledger.recipe.max_output_bytes
         tree = await self._tree(position)
         task = as_trial(self._task, index, first_limits(self._patience.timeout), room)
-        started = clock()
+        build_limit, started = self._builds.timeout, clock()
+        is_bounded = bool(self._patience.one_passed or self._patience.given)
+        if task.prepare:
+            task, is_bounded = with_build_limit(task, build_limit), is_bounded and bool(build_limit)
         try:
             async with asyncio.timeout(None) as timer:
-                if not self._patience.one_passed and not self._patience.given:
+                if not is_bounded:
                     self._unbounded[timer] = started
                 try:
                     seen = await self._pool.run(task, tree)
@@ -142,16 +139,17 @@ class Search:
             return await self._try(position, index, is_built=False)
         if seen.ending is Ending.EXITED:
             self._learn_times(seen, clock() - started, is_built)
-        return seen
+        return name_overrun(seen, build_limit)
 
     def _learn_times(self, seen: Observation, with_build: float, was_built: bool) -> None:
-        if not was_built:
-            self._builds.append(with_build - seen.seconds)
+        if self._task.prepare and not was_built:
+            self._builds.seconds.append(with_build - seen.seconds)
         self._patience.learn(seen.seconds, self._ledger.judge(seen) is Outcome.HEALTHY)
         self._longest_with_build = max(self._longest_with_build, with_build)
+        allowed = self._patience.allow(self._longest_with_build) + (self._patience.given or 0)
         for timer, started in self._unbounded.items():
             if not timer.expired():
-                timer.reschedule(started + self._patience.allow(self._longest_with_build))
+                timer.reschedule(started + allowed)
 
     def _record(self, position: int, index: int, seen: Observation) -> None:
         ledger, name = self._ledger, self._commits[position][:12]

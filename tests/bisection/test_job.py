@@ -9,7 +9,7 @@ from bisection.histories import git, make_history, regression
 from carve.errors import CarveError
 from carve.evidence.records import RunStatus, Source
 from carve.evidence.runs import load_run, open_run
-from carve.jobs import trial_limits
+from carve.jobs import bisect_setup, trial_limits
 from carve.jobs.bisect import BisectRequest, bisect
 from carve.workers.pool import Placement
 
@@ -91,6 +91,18 @@ def test_setup_runs_for_each_commit_and_its_failure_is_stepped_round(repo, searc
     assert result.first_bad == commits[7]
     assert [row.reason for row in result.candidates if row.reason] == ["--setup failed"]
     assert (tmp_path / "built").read_text().split().count("8") == 1  # For two trials in a row.
+
+
+@pytest.mark.parametrize("given", [None, 1])
+def test_a_setup_that_hangs_is_stopped_and_stepped_round(repo, search, monkeypatch, given):
+    monkeypatch.setattr(bisect_setup, "_SHORTEST_TIMEOUT", 0)
+    monkeypatch.setattr(trial_limits, "_SHORTEST_TIMEOUT", 0)
+    commits = make_history(repo, 8, regression(7))
+    setup = "true & wait; if grep -qx 4 number; then sleep 600; fi"
+    result = search(setup=setup, setup_timeout=given)
+    assert result.first_bad == commits[7]
+    (reason,) = (row.reason for row in result.candidates if row.reason)
+    assert "--setup-timeout" in reason
 
 
 @pytest.mark.parametrize(
