@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from carve.coordinator import admission
 from carve.coordinator.cache import Verdict
 from carve.coordinator.inquiry import STEADY_RUNS, narrow
-from carve.coordinator.judge import Judge, Rate, together
+from carve.coordinator.judge import Judge, OutOfRuns, Rate, together
 from carve.coordinator.refusals import (
     FailsWhenEmpty,
     Flaky,
@@ -25,6 +25,7 @@ from carve.tree.delta import Delta
 from carve.tree.snapshot import Role, parent_of
 from carve.tree.tree import Candidate, Tree
 from carve.workers.origin_watch import OriginWatch
+from carve.workers.wire import SPOILED
 
 # A failure of one run in five is missed by so many runs about once in 7,000 times.
 FLAKY_PATIENCE = 40
@@ -95,6 +96,8 @@ class _Establishing:
     async def run(self, refuse_empty: bool) -> Baseline:
         judge, repeats, runs = self.judge, self.repeats, self.runs
         runs.append(await admission.first_run(self.pool, judge.timed(judge.task), self.whole))
+        if runs[0].problem == SPOILED.problem:
+            raise OutOfRuns
         reached = self.watch.opened()
         await self._find_failure()
         earlier = judge.cache.recall("criteria", Criteria)

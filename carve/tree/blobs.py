@@ -52,8 +52,13 @@ class Blobs:
             self.places.setdefault(digest, Place(self._pack, offset, self._file.tell() - offset))
         return digest
 
-    def refer(self, path: str, status: os.stat_result) -> bytes:
-        """Name a file where it lies. For prerequisites, which are large and read only once."""
+    def add_file(self, path: str) -> bytes:
+        with open(path, "rb", buffering=0) as file:
+            return self.add_chunks(iter(lambda: file.read(CHUNK_BYTES), b""))
+
+    def refer(self, path: str, status: os.stat_result | None = None) -> bytes:
+        """Name a file where it lies. For prerequisites, which are large and seldom read."""
+        status = status or os.stat(path)
         digest = digest_of(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}"))
         self.places[digest] = Place(path, 0, status.st_size)
         return digest

@@ -11,17 +11,16 @@ from collections.abc import Iterable
 from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 
 
-def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> None:
-    """Make a new path. A directory stays writable until `close_directories`."""
+def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> os.stat_result | None:
+    """Make a new path, and return a file's status.
+
+    A directory stays writable until `close_directories`.
+    """
+    if entry.kind is Kind.FILE:
+        return _create_file(full, entry, chunks)
     if entry.kind is Kind.DIRECTORY:
         os.mkdir(full)
         os.chmod(full, entry.mode | stat.S_IRWXU)
-    elif entry.kind is Kind.FILE:
-        with open(full, "xb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fchmod(file.fileno(), entry.mode)
-            os.utime(file.fileno(), ns=(entry.mtime_ns, entry.mtime_ns))
     elif entry.kind is not Kind.SPECIAL:
         os.symlink(entry.target, full)
     elif stat.S_ISFIFO(entry.mode):
@@ -30,6 +29,23 @@ def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> None:
         # Nobody listens on a copied socket, and macOS lets only root make one this way.
         with contextlib.suppress(PermissionError):
             os.mknod(full, entry.mode)
+    return None
+
+
+def _create_file(full: str, entry: Entry, chunks: Iterable[bytes]) -> os.stat_result:
+    """With as few system calls as can be, since they are most of what filling a slot costs."""
+    descriptor = os.open(full, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode)
+    try:
+        for chunk in chunks:
+            while chunk:
+                chunk = chunk[os.write(descriptor, chunk) :]
+        os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+        if stat.S_IMODE((status := os.fstat(descriptor)).st_mode) == entry.mode:
+            return status
+        os.fchmod(descriptor, entry.mode)
+        return os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def is_read_only_directory(entry: Entry) -> bool:

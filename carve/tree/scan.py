@@ -10,8 +10,9 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from carve.errors import CarveError
-from carve.tree.blobs import CHUNK_BYTES, Blobs
-from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, parent_of
+from carve.tree.blobs import Blobs
+from carve.tree.listing import entry_of
+from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
 from carve.units import show_bytes
 
@@ -102,8 +103,8 @@ class _Scanner:
             role: Role | None = inherited
             if inherited is Role.CUT:
                 role = self._role(path, item, is_directory)
-            elif item.name == ".cache" and directory.endswith("node_modules"):
-                continue  # Tools write to it, so each slot must have its own.
+            elif is_node_cache(path):
+                continue
             if role is None or stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
                 continue
             self._count(path, status)
@@ -175,20 +176,15 @@ class _Scanner:
         return Snapshot(self.origins, entries, shared)
 
     def _entry(self, path: str, status: os.stat_result, role: Role) -> Entry:
-        full, mode = f"{self.root}/{path}", stat.S_IMODE(status.st_mode)
-        if stat.S_ISDIR(status.st_mode):
-            return Entry(Kind.DIRECTORY, role, mode)
-        if stat.S_ISLNK(status.st_mode):
-            return Entry(Kind.LINK, role, target=os.readlink(full))
-        if not stat.S_ISREG(status.st_mode):
-            return Entry(Kind.SPECIAL, role, status.st_mode)
-        entry = Entry(Kind.FILE, role, mode, status.st_mtime_ns, status.st_size)
+        full = f"{self.root}/{path}"
+        entry = entry_of(full, status, role)
+        if entry.kind is not Kind.FILE:
+            return entry
         if role is Role.PREREQUISITE:
             return entry._replace(digest=self.blobs.refer(full, status))
+        if status.st_size > MAX_TEXT_BYTES:
+            return entry._replace(digest=self.blobs.add_file(full))
         with open(full, "rb", buffering=0) as file:
-            if status.st_size > MAX_TEXT_BYTES:
-                chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
-                return entry._replace(digest=self.blobs.add_chunks(chunks))
             return file_entry(file.readall(), self.blobs, entry, self.origins)
 
 

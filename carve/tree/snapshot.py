@@ -7,9 +7,11 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+BYTECODE = "__pycache__"
 # These could stand in for a source file, or reorder tests.
-CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+CACHES = (BYTECODE, ".pytest_cache", ".mypy_cache", ".ruff_cache")
 NOT_SOURCE = frozenset({".git", ".hg", ".svn", *CACHES})
+_NODE_CACHES = tuple(f"/node_modules/.{name}" for name in ("cache", "vite", "vite-temp", "vitest"))
 
 
 class Kind(enum.IntEnum):
@@ -59,7 +61,7 @@ class Snapshot:
             facts = (path, int(entry.kind), int(entry.role), entry.mode, entry.digest, entry.target)
             hasher.update(ascii(facts).encode())
         # Merely using an environment adds bytecode to it.
-        sizes = ((path, e.size) for path, e in self.shared.items() if "/__pycache__" not in path)
+        sizes = ((path, e.size) for path, e in self.shared.items() if f"/{BYTECODE}" not in path)
         hasher.update(ascii(sorted(sizes)).encode())
         return hasher.hexdigest()[:32]
 
@@ -85,6 +87,18 @@ class Snapshot:
                 or self.entries[parent].role is not Role.PREREQUISITE
             )
         ]
+
+    @functools.cached_property
+    def package_directories(self) -> list[str]:
+        """The node_modules, and the scopes in them, that hold links to shared packages."""
+        paths = self.shared.keys() & self.entries.keys()
+        entries = ((path, self.entries[path]) for path in sorted(paths))
+        return [p for p, it in entries if (it.kind, it.role) == (Kind.DIRECTORY, Role.PREREQUISITE)]
+
+
+def is_node_cache(path: str) -> bool:
+    """Tools fill these as they run, so a slot starts without them."""
+    return f"/{path}".endswith(_NODE_CACHES)
 
 
 def parent_of(path: str) -> str:

@@ -14,7 +14,7 @@ from carve.workers.background import detached, stop
 from carve.workers.node import Node
 from carve.workers.roster import Roster, Seat
 from carve.workers.task import Task
-from carve.workers.wire import HostLost
+from carve.workers.wire import SPOILED, HostLost
 
 # A candidate that has taken this many hosts with it is not tried on another.
 _ATTEMPTS = 3
@@ -50,6 +50,7 @@ class Pool(Roster):
         self._durations: deque[float] = deque(maxlen=50)
         self._full_run = 0.0  # A run that reproduces may be far longer than most that do not.
         self._last_attempt = asyncio.Lock()
+        self._has_told = False
 
     async def run(self, task: Task, candidate: Candidate | None = None) -> Observation:
         """Run a task on a tree, or in place. A run that is lost is made again elsewhere."""
@@ -58,7 +59,7 @@ class Pool(Roster):
             seat = await self._take(key, avoid=node)
             node = seat[0]
             seen = await self._run_watched(seat, task, candidate)
-            if seen.ending is not Ending.LOST:
+            if seen.ending is not Ending.LOST or seen.problem == SPOILED.problem:
                 return seen
             losses += not node.fault
         # One at a time, so that a run which kills its host takes no other's last chance with it.
@@ -133,6 +134,11 @@ class Pool(Roster):
             await self._set_up(node, slot, task, candidate)
             started = asyncio.get_running_loop().time()
             seen = await node.run(slot, task, candidate)
+            if seen.problem == SPOILED.problem and self.can_spare_run():
+                self._tell_of_own_copies()
+                self.runs += 1
+                started = asyncio.get_running_loop().time()
+                seen = await node.run(slot, task, candidate)
         except HostLost as lost:
             self.remove(node)
             return Observation(Ending.LOST, problem=f"lost node {node.name}: {lost}")
@@ -153,6 +159,14 @@ class Pool(Roster):
                 self._full_run = self._durations[-1]
         self.on_run(seen, started)
         return seen
+
+    def _tell_of_own_copies(self) -> None:
+        if not self._has_told:
+            self._has_told = True
+            self.say(
+                "A run wrote inside a virtual environment or node_modules. "
+                "From now on each slot restores its own copy of them."
+            )
 
     async def _set_up(self, node: Node, slot: int, task: Task, tree: Candidate | None) -> None:
         if not self._setup:

@@ -51,6 +51,7 @@ class Order:
     report_path: str = ""
     keep_output: bool = False
     keep_children: bool = False  # For a set-up command that starts services.
+    shared: str = ""  # Output is judged as if what lies here lay in `root`.
 
 
 class _Capture:
@@ -149,7 +150,9 @@ class Runner:
         )
         stdout, stderr = out.bytes(), err.bytes()
         del out.data, err.data
-        run = observe(run, stdout, stderr, order.criteria, order.report_path)
+        shared, root = os.fsencode(order.shared), os.fsencode(order.root)
+        judged = [data.replace(shared, root) if shared else data for data in (stdout, stderr)]
+        run = observe(run, judged[0], judged[1], order.criteria, order.report_path)
         if order.keep_output:
             return replace(run, stdout=stdout, stderr=stderr)
         return replace(run, report=None) if run.report else run

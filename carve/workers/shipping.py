@@ -5,14 +5,14 @@ import contextlib
 import functools
 import itertools
 import os
-import stat
 from collections import Counter
 from collections.abc import Iterator
 
 from carve.errors import CarveError
 from carve.tree.blobs import CHUNK_BYTES, Blobs, Place
 from carve.tree.delta import Delta, between
-from carve.tree.snapshot import Entry, Kind, Role, Snapshot
+from carve.tree.listing import list_entries
+from carve.tree.snapshot import Kind, Role, Snapshot
 from carve.tree.tree import Tree
 from carve.workers.background import detached
 from carve.workers.wire import Base, Host, pack, unpack
@@ -102,7 +102,7 @@ class Shipper:
         self._snapshots[original] = number
 
     async def _with_links(self, snapshot: Snapshot, blobs: Blobs) -> Snapshot:
-        """Turn the `--link` paths that the node lacks into prerequisites, which are sent."""
+        """Turn the `--link` paths that the node lacks into shared ones, which are sent."""
         links = {
             entry.target: path
             for path, entry in snapshot.entries.items()
@@ -116,7 +116,7 @@ class Shipper:
         entries, shared = snapshot.entries.copy(), snapshot.shared.copy()
         for target in lacking:
             entries[links[target]] = entries[links[target]]._replace(target="")
-            found = _list(os.path.realpath(target), links[target], blobs)
+            found = list_entries(os.path.realpath(target), links[target], Role.KEEP, blobs.refer)
             with _readable():
                 shared.update(await asyncio.to_thread(list, found))
         return Snapshot(snapshot.origins, entries, shared)
@@ -160,20 +160,6 @@ def _between(older: Tree, newer: Tree) -> Delta | None:
 @functools.lru_cache(maxsize=1)
 def _packed(snapshot: Snapshot) -> bytes:
     return pack(snapshot)
-
-
-def _list(full: str, path: str, blobs: Blobs) -> Iterator[tuple[str, Entry]]:
-    status = os.lstat(full)
-    entry = Entry(Kind.DIRECTORY, Role.PREREQUISITE, stat.S_IMODE(status.st_mode))
-    if stat.S_ISDIR(status.st_mode):
-        yield path, entry
-        for name in sorted(os.listdir(full)):
-            yield from _list(f"{full}/{name}", f"{path}/{name}", blobs)
-    elif stat.S_ISLNK(status.st_mode):
-        yield path, entry._replace(kind=Kind.LINK, target=os.readlink(full))
-    elif stat.S_ISREG(status.st_mode):
-        entry = entry._replace(kind=Kind.FILE, mtime_ns=status.st_mtime_ns, size=status.st_size)
-        yield path, entry._replace(digest=blobs.refer(full, status))
 
 
 @contextlib.contextmanager

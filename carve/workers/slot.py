@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import stat
-import subprocess
 import tempfile
 import threading
 import time
@@ -15,21 +14,12 @@ from typing import NamedTuple
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout, Spans, render
-from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
+from carve.tree.snapshot import BYTECODE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
 from carve.workers.redirect import redirect_bytes
+from carve.workers.stamps import Stamps
 
-# Any write to a file changes one of these. The change time cannot be set back.
-_Stamp = tuple[int, ...]
-# From this many paths on, starting `find` costs less than looking at each one from here.
-_FIND_FROM = 400
 # Removing more paths than this takes long enough to be done beside the next run.
 _SET_ASIDE_FROM = 2000
-
-
-def _stamp(status: os.stat_result) -> _Stamp:
-    if stat.S_ISDIR(status.st_mode):
-        return (status.st_mode, status.st_ino)
-    return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class _Warmth(NamedTuple):
@@ -49,9 +39,10 @@ class Slot:
     def _forget_all(self) -> None:
         self._entries: dict[str, Entry] = {}
         self._held: Layout = {}
-        self._stamps: dict[str, dict[str, _Stamp]] = {"": {}}  # By directory, then by name.
+        self._stamps = Stamps(self.root, self.home / "mark")
         self._closed: dict[str, Entry] = {}  # The read-only directories.
-        self._used = self._is_marked = False
+        self._adopted: list[str] = []
+        self._used = False
 
     def hold(
         self, snapshot: Snapshot, layout: Layout, shared: str, warm: Iterable[str] = ()
@@ -60,8 +51,8 @@ class Slot:
         # Some projects take their name from their directory.
         root = str(self.home / "tree" / (os.path.basename(snapshot.origins[0]) or "root"))
         if root != self.root:
-            self.empty()
             self.root = root
+            self.empty()
         entries = snapshot.entries
         outdated = [path for path, spans in self._held.items() if layout.get(path) != spans]
         if entries is not self._entries:
@@ -69,51 +60,53 @@ class Slot:
         if not warm and len(outdated) > max(_SET_ASIDE_FROM, 0.9 * len(self._held)):
             self.start_over()
             outdated = []
-        for path in outdated if self._held else list(self._stamps[""]):  # What was adopted goes.
+        outdated, self._adopted = outdated + self._adopted, []
+        for path in outdated:
             self._forget(path)
         warmth = _Warmth(re.compile("|".join(warm)), layout, set(outdated)) if warm else None
+        self._entries = entries
         try:
-            self._sweep(warmth, {"", *map(parent_of, outdated), *self._closed})
+            self._sweep(warmth, {"", *map(parent_of, outdated)})
         except PermissionError:
             self.empty()
+            self._entries = entries
             self._sweep(None, set())
-        self._entries = entries
 
         # Every patched file gets the same fresh time, so that no build tool can tell in which
         # order this slot came by them. Warm build output instead needs to know what changed.
         now = time.time_ns()
         for path in [] if warmth else [path for path, spans in self._held.items() if spans]:
             os.utime(f"{root}/{path}", ns=(now, now))
-            self.restamp([path])
+            self._stamps.take(path)
         for path in sorted(layout.keys() - self._held.keys()):
             entry, spans = entries[path], layout[path]
-            fresh = spans or (warmth and self._used)
+            fresh = spans or (warmth and self._used and entry.role is not Role.PREREQUISITE)
             written = entry._replace(mtime_ns=now) if fresh else entry
             self._write(snapshot, path, written, spans, shared)
             self._held[path] = spans
             if disk.is_read_only_directory(entry):
                 self._closed[path] = entry
-        disk.close_directories(root, self._closed.items())
-        self.restamp(self._closed)
+        self._close()
         self._used = True
         # What a run leaves beside warm output lies in directories that have no stamp.
         if not warmth:
-            self._mark()
+            self._stamps.mark()
 
     def adopt(self) -> None:
-        """Take all that the slot now holds as its clean state, for `restore`."""
-        self._forget_all()
-        self._used = True
-        for directory, directories, files in os.walk(self.root):
-            names = (os.path.join(directory, name) for name in directories + files)
-            self.restamp(name[len(self.root) + 1 :] for name in names)
+        """Take all that the slot now holds as its clean state, until the next `hold`."""
+        for directory in self._stamps.touched():
+            for path in self._stamps.differences(directory):
+                self._forget(path)
+                self._stamps.take_all(path)
+                self._adopted.append(path)
+        self._stamps.mark()
 
     def restore(self) -> bool:
         """Go back to the adopted state, and say whether removing new paths was enough for that."""
-        before = self._count()
-        self._sweep(None, set())
-        self._mark()
-        return self._count() == before
+        was_enough = self._sweep(None, set())
+        self._close()
+        self._stamps.mark()
+        return was_enough
 
     def empty(self) -> None:
         discard(self.home / "tree")
@@ -122,56 +115,48 @@ class Slot:
     def start_over(self) -> None:
         """Like `empty`, but the room is freed later. At most one old tree waits for that."""
         trash = self.home / "trash"
-        if self._count() > _SET_ASIDE_FROM and not trash.exists():
+        if len(self._stamps) > _SET_ASIDE_FROM and not trash.exists():
             with contextlib.suppress(OSError):
                 (self.home / "tree").rename(trash)
                 threading.Thread(target=_remove_if_possible, args=[trash], daemon=True).start()
         self.empty()
 
     def files(self) -> list[str]:
-        return [path for path in self._held if self._entries[path].kind is Kind.FILE]
+        """The regular files that are no prerequisites."""
+        entries = ((path, self._entries[path]) for path in self._held)
+        return [p for p, it in entries if it.kind is Kind.FILE and it.role is not Role.PREREQUISITE]
 
     def restamp(self, paths: Iterable[str]) -> None:
         for path in paths:
-            directory, _, name = path.rpartition("/")
-            with contextlib.suppress(FileNotFoundError):  # A socket that could not be copied.
-                status = os.lstat(f"{self.root}/{path}")
-                self._stamps[directory][name] = _stamp(status)
-                if stat.S_ISDIR(status.st_mode):
-                    self._stamps.setdefault(path, {})
+            self._stamps.take(path)
 
-    def _count(self) -> int:
-        return sum(map(len, self._stamps.values()))
+    def has_other_packages(self, snapshot: Snapshot) -> bool:
+        """Whether a run added, removed or replaced a package beside links to shared ones.
+
+        Those look for each other where they really lie, and so have not seen that.
+        """
+        stamps, directories, changed = self._stamps, snapshot.package_directories, list[str]()
+        for directory in directories:
+            with contextlib.suppress(OSError):
+                changed += stamps.differences(directory) if stamps.may_list_anew(directory) else ()
+        inside = (path for directory in directories for path in snapshot.under(directory))
+        links = (path for path in inside if snapshot.entries[path].kind is Kind.SHARED)
+        return not all(map(is_node_cache, changed)) and any(map(stamps.holds, links))
 
     def _forget(self, path: str) -> None:
-        directory, _, name = path.rpartition("/")
-        self._stamps.get(directory, {}).pop(name, None)
-        self._held.pop(path, None)
-        self._closed.pop(path, None)
-        for inner in self._stamps.pop(path, ()):
-            self._forget(f"{path}/{inner}")
+        for inner in self._stamps.forget(path):
+            self._held.pop(inner, None)
+            self._closed.pop(inner, None)
 
-    def _mark(self) -> None:
-        """Note the file system's time. Whatever changes from now on is newer than the mark."""
-        if self._count() >= _FIND_FROM:
-            (mark := self.home / "mark").touch()
-            just_before = mark.stat().st_mtime_ns - 1000
-            os.utime(mark, ns=(just_before, just_before))
-            self._is_marked = True
+    def _close(self) -> None:
+        disk.close_directories(self.root, self._closed.items())
+        self.restamp(self._closed)
 
-    def _touched(self) -> set[str]:
-        """The directories in which something may have changed."""
-        is_marked, self._is_marked = self._is_marked, False
-        if is_marked:
-            with contextlib.suppress(OSError, subprocess.CalledProcessError):
-                command = ["find", ".", "-cnewer", str(self.home / "mark"), "-print0"]
-                found = subprocess.run(command, cwd=self.root, capture_output=True, check=True)
-                paths = [path[2:] for path in os.fsdecode(found.stdout).split("\0")]
-                return {*paths, *map(parent_of, paths)}
-        return set(self._stamps)
+    def _sweep(self, warmth: _Warmth | None, also: set[str]) -> bool:
+        """Remove and forget all that is not as it was stamped, and say whether all that was new.
 
-    def _sweep(self, warmth: _Warmth | None, also: set[str]) -> None:
-        """Remove and forget all that is not as it was stamped. `also` names places to look."""
+        `also` names places to look.
+        """
         outer = self.home / "tree"
         for directory in (outer, Path(self.root)):
             if directory.is_symlink() or not directory.is_dir():
@@ -181,24 +166,23 @@ class Slot:
         for name in os.listdir(outer):
             if name != os.path.basename(self.root):
                 disk.remove(outer / name)
-        # From the top down, so that no directory is entered before it is known to be one.
-        for path in sorted(self._touched() | also):
-            if path in self._stamps:
-                self._sweep_directory(path, warmth)
+        touched = self._stamps.touched([*also, *self._closed])
+        were_new = [self._sweep_directory(path, warmth) for path in touched]
+        self._stamps.unmark()
+        return all(were_new)
 
-    def _sweep_directory(self, directory: str, warmth: _Warmth | None) -> None:
-        full, prefix = f"{self.root}/{directory}", directory and directory + "/"
+    def _sweep_directory(self, directory: str, warmth: _Warmth | None) -> bool:
+        full, were_new = f"{self.root}/{directory}", True
         if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(full, stat.S_IRWXU)
-        stamps = self._stamps.get(directory, {})
-        with os.scandir(full) as listing:
-            found = {item.name: item.stat(follow_symlinks=False) for item in listing}
-        for name in stamps.keys() - found.keys():
-            self._forget(prefix + name)
-        for name, status in found.items():
-            if stamps.get(name) == _stamp(status):
+        for path, status in self._stamps.differences(directory).items():
+            is_directory = status is not None and stat.S_ISDIR(status.st_mode)
+            if status and self._is_sound_bytecode(path, is_directory):
+                self._stamps.take(path, status)
+                if is_directory:
+                    self._sweep_directory(path, None)
                 continue
-            path, is_directory = prefix + name, stat.S_ISDIR(status.st_mode)
+            were_new &= path not in self._stamps
             self._forget(path)
             is_output = warmth and path not in warmth.layout and path not in warmth.outdated
             if warmth and is_output and warmth.stays.search(path + "/" * is_directory):
@@ -209,6 +193,20 @@ class Slot:
                     os.rmdir(f"{self.root}/{path}")
             else:
                 disk.remove(f"{self.root}/{path}")
+        return were_new
+
+    def _is_sound_bytecode(self, path: str, is_directory: bool) -> bool:
+        """That of an untouched prerequisite stays, or every run would compile it again."""
+        directory, _, name = path.rpartition("/")
+        if is_directory and name == BYTECODE and path not in self._stamps.directories:
+            source = directory
+        elif not is_directory and directory.endswith(f"/{BYTECODE}") and name.endswith(".pyc"):
+            source = f"{parent_of(directory)}/{name.partition('.')[0]}.py"
+        else:
+            return False
+        if path in self._entries and path not in self._held:  # It is about to be written.
+            return False
+        return source in self._held and self._entries[source].role is Role.PREREQUISITE
 
     def _write(
         self, snapshot: Snapshot, path: str, entry: Entry, spans: Spans, shared: str
@@ -225,8 +223,7 @@ class Slot:
             chunks = [data]
         elif entry.kind is Kind.FILE:
             chunks = self._blobs.chunks(entry.digest)
-        disk.create(f"{self.root}/{path}", entry, chunks)
-        self.restamp([path])
+        self._stamps.take(path, disk.create(f"{self.root}/{path}", entry, chunks))
 
 
 def _remove_if_possible(directory: Path) -> None:

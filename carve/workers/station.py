@@ -44,11 +44,13 @@ class Station:
         self._temporary, self._notes = home / "tmp", home / "notes"
         self._prepared: tuple[str, Checkout] | None = None
         self.slot = Slot(home, blobs)
+        self.changed_packages = False  # See `Slot.has_other_packages`. Of the last `run`.
         self.supervisor = Supervisor()
         self.supervisor.start()  # It boots while the first tree is written.
         self._temporary.mkdir(parents=True, exist_ok=True)
 
     def run(self, task: Task, checkout: Checkout | None, keep_children: bool) -> Observation:
+        self.changed_packages = False
         try:
             failed = self._make_ready(task, checkout)
         except OSError as error:
@@ -66,7 +68,7 @@ class Station:
             order.env.update(tracing.begin(self._notes, self.slot.root, files))
             self.slot.restamp(files)
         try:
-            seen = self.supervisor.run(order)
+            seen = self._execute(order, checkout)
             if task.trace:
                 seen = replace(seen, trace=tracing.collect(self._notes, self.slot.root, files))
         finally:
@@ -130,7 +132,12 @@ class Station:
         self, command: str, task: Task, checkout: Checkout | None, limits: Limits
     ) -> Observation:
         plain = replace(task, criteria=Criteria(), limits=limits)
-        return self.supervisor.run(self._order(("/bin/sh", "-c", command), plain, checkout))
+        return self._execute(self._order(("/bin/sh", "-c", command), plain, checkout), checkout)
+
+    def _execute(self, order: Order, checkout: Checkout | None) -> Observation:
+        seen = self.supervisor.run(order)
+        self.changed_packages |= bool(checkout and self.slot.has_other_packages(checkout.snapshot))
+        return seen
 
     def _order(self, argv: tuple[str, ...], task: Task, checkout: Checkout | None) -> Order:
         env = {key: value for key, value in (self._env | task.env).items() if value is not None}
@@ -162,4 +169,5 @@ class Station:
             tuple(moving),
             report,
             task.keep_output,
+            shared=checkout.shared if checkout else "",
         )

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -28,16 +28,17 @@ def begin(directory: Path, root: str, files: Iterable[str]) -> dict[str, str]:
     }
 
 
-def collect(directory: Path, root: str, files: Iterable[str]) -> Trace:
+def collect(directory: Path, root: str, files: Sequence[str]) -> Trace:
     opened = tuple(path for path in files if _was_read(f"{root}/{path}"))
     executed: dict[str, set[int]] = {}
+    own = set(files)
     for record in _records(directory / "python-lines"):
         number, _, path = record.partition(" ")
-        if number.isdigit():
+        if number.isdigit() and path in own:
             executed.setdefault(path, set()).add(int(number))
     for report in (directory / "node").glob("*.json"):
         with contextlib.suppress(ValueError, KeyError, OSError):  # Cut short by a crash.
-            _add_v8_lines(report, root, executed)
+            _add_v8_lines(report, root, own, executed)
     return Trace(
         opened or None,
         {path: tuple(sorted(lines)) for path, lines in executed.items()},
@@ -59,12 +60,12 @@ def _records(file: Path) -> list[str]:
     return os.fsdecode(file.read_bytes()).splitlines()
 
 
-def _add_v8_lines(report: Path, root: str, executed: dict[str, set[int]]) -> None:
+def _add_v8_lines(report: Path, root: str, own: set[str], executed: dict[str, set[int]]) -> None:
     if report.stat().st_size > _MAX_RECORD_BYTES:
         return
     for script in json.loads(report.read_bytes())["result"]:
         full = unquote(script["url"]).removeprefix("file://")
-        if not full.startswith(root + "/"):
+        if (path := full.removeprefix(root + "/")) not in own:
             continue
         # V8 counts UTF-16 units, so a character beyond them takes the room of two.
         text = re.sub("[^\0-\uffff]", "__", Path(full).read_bytes().decode(errors="replace"))
@@ -75,7 +76,7 @@ def _add_v8_lines(report: Path, root: str, executed: dict[str, set[int]]) -> Non
         for span in sorted(ranges, key=lambda span: span["startOffset"] - span["endOffset"]):
             start, end = span["startOffset"], span["endOffset"]
             ran[start:end] = bytes([span["count"] > 0]) * (end - start)
-        lines, offset = executed.setdefault(full[len(root) + 1 :], set()), 0
+        lines, offset = executed.setdefault(path, set()), 0
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip() and ran[offset + len(line) - len(line.lstrip())]:
                 lines.add(number)

@@ -15,10 +15,10 @@ from carve.tree.blobs import Blobs, Place
 from carve.tree.delta import Layout, changed_layout, changes
 from carve.tree.snapshot import Snapshot
 from carve.workers.scratch import disk_full, is_full
-from carve.workers.shared import copy_shared
+from carve.workers.shared import SharedCopy
 from carve.workers.slot import Slot
 from carve.workers.station import Checkout, Station
-from carve.workers.wire import Base, Host, Probe, Settings, pack, unpack
+from carve.workers.wire import SPOILED, Base, Host, Probe, Settings, pack, unpack
 
 _SETUP = -1  # The station that runs `--setup`, and keeps its services.
 _MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
@@ -30,7 +30,8 @@ class _Holdings:
 
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
     bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
-    shared: dict[int, str] = field(default_factory=dict)  # Each snapshot's prerequisites.
+    shared: dict[int, SharedCopy] = field(default_factory=dict)  # By snapshot.
+    unshared: dict[int, Snapshot] = field(default_factory=dict)  # Once that copy is spoiled.
     slots: dict[int, Slot] = field(default_factory=dict)
     linked: dict[int, str] = field(default_factory=dict)  # The prerequisites that a slot names.
 
@@ -115,6 +116,7 @@ class Worker:
 
         await asyncio.to_thread(WithoutBlobs(state).dump, (self._held, blobs.places))
         await heir.call("take_over", state.getvalue())
+        self._stop_guarding()
         self._held, self._blobs.places = _Holdings(), {}
         await self._close_stations(self._stations.keys() - {_SETUP})
 
@@ -132,7 +134,12 @@ class Worker:
             station.supervisor.cancel()
         await asyncio.to_thread(self._threads.shutdown)
         await self._close_stations(set(self._stations))
+        self._stop_guarding()
         self._blobs.close()
+
+    def _stop_guarding(self) -> None:
+        for copy in self._held.shared.values():
+            copy.close()
 
     async def _close_stations(self, numbers: set[int]) -> None:
         closing = [self._stations.pop(number).supervisor.close for number in numbers]
@@ -153,16 +160,10 @@ class Worker:
         base = None if probe.base is None else held.bases[probe.base]
 
         def work() -> Observation:
-            checkout = None
             try:
                 if base:
-                    snapshot, shared = held.snapshots[base[0]], self._shared_copy(base[0])
-                    if held.linked.get(place, shared) != shared:
-                        station.slot.empty()
-                    held.linked[place] = shared
-                    layout = changed_layout(base[1], changes(snapshot, base[1], probe.delta))
-                    checkout = Checkout(snapshot, layout, shared)
-                return station.run(probe.task, checkout, keep_children=place == _SETUP)
+                    return self._run_in_copy(probe, place, *base)
+                return station.run(probe.task, None, keep_children=place == _SETUP)
             except OSError as error:
                 station.slot.empty()
                 return _unusable(error)
@@ -172,11 +173,34 @@ class Worker:
         finally:
             del self._running[probe.number]
 
-    def _shared_copy(self, number: int) -> str:
+    def _run_in_copy(self, probe: Probe, place: int, number: int, base: Layout) -> Observation:
+        held, station, is_setup = self._held, self._stations[place], place == _SETUP
+        snapshot, copy = held.snapshots[number], self._shared_copy(number)
+        shared = copy.root if copy else ""
+        if held.linked.get(place, shared) != shared:
+            station.slot.empty()
+        held.linked[place] = shared
+        layout = changed_layout(base, changes(snapshot, base, probe.delta))
+        if copy is None:
+            return station.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
+        if copy.is_spoiled:
+            with self._sharing:
+                own = held.unshared[number] = held.unshared.get(number) or copy.unshared(snapshot)
+            layout |= dict.fromkeys(own.entries.keys() - snapshot.entries.keys(), ())
+            return station.run(probe.task, Checkout(own, layout, shared), is_setup)
+        copy.guard()
+        seen = station.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
+        if is_setup:
+            copy.adopt()
+            return seen
+        copy.check(is_known=station.changed_packages, thoroughly=probe.task.cold)
+        return SPOILED if copy.is_spoiled and seen.ending is not Ending.CANCELLED else seen
+
+    def _shared_copy(self, number: int) -> SharedCopy | None:
         held = self._held
         snapshot = held.snapshots[number]
         if not snapshot.shared:
-            return ""
+            return None
         with self._sharing:
             # A result that is being verified is another snapshot with the same prerequisites.
             if number not in held.shared:
@@ -185,10 +209,8 @@ class Worker:
                         held.shared[number] = held.shared[other]
                         break
                 else:
-                    root = self._home / f"shared-{number}"
-                    disk.remove(root)  # An earlier attempt may have got half way.
-                    copy_shared(snapshot, self._blobs, root)
-                    held.shared[number] = str(root)
+                    home = self._home / f"shared-{number}"
+                    held.shared[number] = SharedCopy(snapshot, self._blobs, home)
             return held.shared[number]
 
     def _forget(self, snapshots: set[int]) -> None:
@@ -197,8 +219,11 @@ class Worker:
             copies = {held.shared.pop(number) for number in snapshots & held.shared.keys()}
             for number in snapshots:
                 del held.snapshots[number]
-            for copy in copies - {*held.shared.values(), held.linked.get(_SETUP)}:
-                disk.remove(copy)
+                held.unshared.pop(number, None)
+            for copy in copies.difference(held.shared.values()):
+                copy.close()
+                if copy.root != held.linked.get(_SETUP):
+                    disk.remove(copy.home)
 
 
 def _unusable(error: OSError) -> Observation:

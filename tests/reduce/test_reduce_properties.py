@@ -20,6 +20,7 @@ from carve.tree.snapshot import Kind
 from carve.tree.text import line_starts
 from carve.tree.tree import Tree
 from carve.workers import slot as slots
+from carve.workers import stamps
 from carve.workers.node import Node
 from carve.workers.pool import Placement
 
@@ -120,7 +121,7 @@ def vandalise(dice, root):
 @pytest.mark.parametrize("find_from", [0, 10**9])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_patched_slot_equals_a_fresh_copy(make_tree, tmp_path, monkeypatch, seed, find_from):
-    monkeypatch.setattr(slots, "_FIND_FROM", find_from)
+    monkeypatch.setattr(stamps, "_FIND_FROM", find_from)
     dice = random.Random(seed)
     with random_tree(dice, make_tree) as whole:
         used, fresh = (slots.Slot(make_tree({}, name), whole.blobs) for name in ("used", "fresh"))
@@ -194,7 +195,7 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
 
 @pytest.mark.parametrize("find_from", [0, 10**9])
 def test_a_slot_gives_up_what_it_had_adopted(make_tree, tmp_path, monkeypatch, find_from):
-    monkeypatch.setattr(slots, "_FIND_FROM", find_from)
+    monkeypatch.setattr(stamps, "_FIND_FROM", find_from)
     with random_tree(random.Random(0), make_tree) as tree:
         slot = slots.Slot(make_tree({}, "slot"), tree.blobs)
         slot.hold(tree.snapshot, tree.layout, "")
