@@ -5,29 +5,46 @@ built on top of them, and the first of those that succeeds has merged them for f
 on merging alone only when a clash has become likely. Sets of wins are bit masks.
 """
 
+import bisect
+import functools
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from carve.search.edit import Edit, delta_of
 from carve.search.odds import Odds, Sort
+from carve.search.reading.syntax import syntax_errors
+from carve.search.reading.view import View
+from carve.search.sieve import Sieve
+from carve.tree.delta import combine
 from carve.tree.tree import Candidate, Tree
 
 _CLASH = Sort("merge", "", 0.03)
+_LATE_CLASH = Sort("merge", "sieved", 0.002)
 # New probes are built only on wins that are at least this likely to go together.
 _SAFE = 0.7
+# With fewer runs or wins than these, prefixes tell more than a sieve.
+_SIEVE_RUNS, _SIEVE_WINS = 16, 8
 
 
 @dataclass(eq=False)
 class Win:
     bit: int
     edits: list[Edit]
+    sort: Sort = _CLASH
+    is_merged: bool = False  # Some best tree has had it.
+    is_guilty: bool = False  # A run has shown that it does not go with the best tree.
+
+    @functools.cached_property
+    def paths(self) -> set[str]:
+        return {part.path for edit in self.edits for part in (edit, *edit.along) if part.spans}
 
 
 class Merger:
     def __init__(self, tree: Tree, odds: Odds) -> None:
         self.best, self.best_mask = tree, 0
         self.pending: list[Win] = []
+        self.given_up: list[Win] = []  # For the caller to empty.
         self._odds = odds
         self._wins: list[Win] = []  # Those that some run under way may lack.
         self._next_bit = 1
@@ -36,36 +53,54 @@ class Merger:
         self._doubts: dict[int, float] = {}
         self._head = (0, tree)
         self._known_chances: list[float] | None = None
+        self._parsed = 0
+        self._sieve: Sieve | None = None
+        self._sieved = tree  # The base of the sieve.
+
+    @property
+    def mask(self) -> int:
+        """The wins that are in the best tree, or may yet be."""
+        return self._mask(len(self.pending))
 
     def head(self) -> tuple[int, Tree]:
         """The tree to build new probes on, and the wins that it has."""
         length = sum(chance >= _SAFE for chance in self._chances())
         mask = self._mask(length)
         if mask != self._head[0]:
-            self._head = (mask, self.prefix(length).tree)
+            self._head = (mask, _joined(self.best, self.pending[:length]).tree)
         return self._head
-
-    def prefix(self, length: int) -> Candidate:
-        edits = (edit for win in self.pending[:length] for edit in win.edits)
-        return self.best.candidate(delta_of(edits, self.best.layout))
 
     def next_merge(
         self, flying: set[int], width: int, is_urgent: bool
     ) -> tuple[int, Candidate] | None:
         """A run that is worth spending on merging alone. `flying` has those under way."""
+        if self._sieve is None:
+            self._start_sieve(width // 2)
+        if sieve := self._sieve:
+            for mask in sieve.untried:
+                if mask & ~self.best_mask and not mask & ~self.mask:
+                    wins = [win for win in self._wins if win.bit & mask & ~sieve.base]
+                    return mask, _joined(self._sieved, wins)
+            if not flying.isdisjoint(sieve.masks):
+                return None
+            self._end_sieve(sieve)
+        length = self._next_prefix(flying, width, is_urgent)
+        return (self._mask(length), _joined(self.best, self.pending[:length])) if length else None
+
+    def _next_prefix(self, flying: set[int], width: int, is_urgent: bool) -> int:
         chances = self._chances()
         masks = list(
             itertools.accumulate((win.bit for win in self.pending), initial=self.best_mask)
         )
         open_lengths = [length for length, chance in enumerate(chances, 1) if chance > 0]
         if not open_lengths:
-            return None
+            return 0
         is_broken = len(open_lengths) < len(chances)
         risk = 1.0 if is_broken else 1 - chances[-1]
         tried = [length for length in open_lengths if masks[length] in flying]
         is_wanted = is_urgent or risk > 1 - _SAFE or width * risk > 1
         if not is_wanted or len(tried) >= max(1, round(width * min(risk, 0.5) / 2)):
-            return None
+            return 0
         # The whole first. Then the middle of the widest gap between the prefixes under way.
         length = open_lengths[-1]
         if is_broken or length in tried:
@@ -73,13 +108,39 @@ class Merger:
             low, high = max(itertools.pairwise(edges), key=lambda gap: gap[1] - gap[0])
             length = (low + high) // 2
             if length == low:
-                return None
-        return masks[length], self.prefix(length)
+                return 0
+        return length
+
+    def _start_sieve(self, runs: int) -> None:
+        new = sum(win.sort is _CLASH for win in self.pending)
+        if runs >= _SIEVE_RUNS and new >= _SIEVE_WINS and self._chances()[-1] < _SAFE:
+            clashes = sum(self._odds.risk(win.sort) for win in self.pending)
+            members = [win.bit for win in self.pending]
+            self._sieve, self._sieved = Sieve(self.best_mask, members, runs, clashes), self.best
+
+    def _end_sieve(self, sieve: Sieve) -> None:
+        self._sieve = self._known_chances = None
+        culprits = 0
+        for first, second in sieve.clashes():
+            if not (first | second) & (culprits | ~self.mask):
+                culprits |= first if second & self.best_mask else second
+        for win in [win for win in self.pending if win.bit & sieve.whole]:
+            if win.bit & culprits:
+                self._odds.count(win.sort, failed=1)
+                self._give_up(win)
+            elif win.sort is _CLASH:
+                self._odds.count(win.sort, passed=not win.is_merged)
+                win.sort = _LATE_CLASH
 
     def succeeded(self, mask: int, candidate: Candidate, edits: list[Edit]) -> None:
         """`mask` has the wins that the candidate was built on, and `edits` are its own."""
         self._known_chances = None
-        self._odds.count(_CLASH, passed=sum(bool(win.bit & mask) for win in self.pending))
+        if self._sieve and not edits and mask in self._sieve.masks:
+            self._sieve.verdicts[mask] = True
+        for win in self.pending:
+            if win.bit & mask and not win.is_merged:
+                win.is_merged = True
+                self._odds.count(win.sort, passed=1)
         if edits:
             self._wins.append(Win(self._next_bit, edits))
             self.pending.append(self._wins[-1])
@@ -92,6 +153,7 @@ class Merger:
             self.best, self.best_mask = candidate.tree, mask
             self.pending = [win for win in lost + self.pending if not win.bit & mask]
             self._head = (mask, self.best)
+            self._give_up_the_guilty()
 
     def probe_failed(self, mask: int, chance: float) -> None:
         if mask & ~self.best_mask:
@@ -99,10 +161,16 @@ class Merger:
             self._doubts[mask] = self._doubts.get(mask, 1) / max(0.05, 1 - chance)
 
     def merge_failed(self, mask: int, names: set[str]) -> None:
-        if not mask & ~self.best_mask:
+        if (sieve := self._sieve) and mask in sieve.masks:
+            sieve.verdicts[mask] = False
+            if mask != sieve.whole:
+                return
+        if not mask & ~self.best_mask or mask & ~self.mask:
             return
         if not any(clash & mask == clash for clash in self._clashing):
-            self._odds.count(_CLASH, failed=0.5 if self._clashing else 1)
+            if not sieve:
+                sort = [win for win in self.pending if win.bit & mask][-1].sort
+                self._odds.count(sort, failed=0.5 if self._clashing else 1)
             self._clashing = [mask, *(clash for clash in self._clashing if clash & mask != mask)]
         self._known_chances = None
         # A win that the output blames goes last, so that the others merge without it.
@@ -111,23 +179,50 @@ class Merger:
                 bool(win.bit & mask) and any(not names.isdisjoint(e.names) for e in win.edits)
             )
         )
+        self._give_up_the_guilty()
 
-    def take_clashing(self) -> Win | None:
-        """The win, if any, that is now known not to go with the best tree."""
-        left = {clash & ~self.best_mask for clash in self._clashing}
-        for win in self.pending:
-            if win.bit in left:
-                self._known_chances = None
-                self.pending.remove(win)
-                self._wins.remove(win)
-                self._clashing = [clash for clash in self._clashing if not clash & win.bit]
-                self._doubts = {m: odds for m, odds in self._doubts.items() if not m & win.bit}
-                return win
-        return None
+    def check_syntax(self) -> None:
+        """Give up the wins that, together with others, leave a file that does not parse.
+
+        Many clashes are of this kind, and finding one by running takes a round.
+        """
+        unseen, self._parsed = self.mask & ~self._parsed, self.mask
+        for path in sorted({path for win in self._wins if win.bit & unseen for path in win.paths}):
+            while win := self._first_to_break(path):
+                self._give_up(win)
+
+    def _first_to_break(self, path: str) -> Win | None:
+        best = self.best
+        wins = [win for win in self.pending if path in win.paths]
+        if not wins or path not in best.layout or sum(path in w.paths for w in self._wins) < 2:
+            return None
+
+        def errors(length: int) -> int:
+            edits = (edit for win in wins[:length] for edit in win.edits)
+            cut = delta_of(edits, {path: best.layout[path]}).cut.get(path, ())
+            return syntax_errors(View(path, best.original(path), combine(best.layout[path] + cut)))
+
+        if not (after := errors(len(wins))) or after <= (before := errors(0)):
+            return None
+        return wins[bisect.bisect(range(1, len(wins)), False, key=lambda n: errors(n) > before)]
+
+    def _give_up_the_guilty(self) -> None:
+        alone = {clash & ~self.best_mask for clash in self._clashing}
+        for win in [win for win in self.pending if win.bit in alone]:
+            win.is_guilty = True
+            self._give_up(win)
+
+    def _give_up(self, win: Win) -> None:
+        self._known_chances = None
+        self.pending.remove(win)
+        self._wins.remove(win)
+        self.given_up.append(win)
+        self._clashing = [clash for clash in self._clashing if not clash & win.bit]
+        self._doubts = {mask: odds for mask, odds in self._doubts.items() if not mask & win.bit}
 
     def forget(self, flying: Iterable[int]) -> None:
         """Let go of the wins that every run under way has."""
-        common = self.best_mask
+        common = self.best_mask & (self._sieve.base if self._sieve else -1)
         for mask in flying:
             common &= mask
         self._wins = [win for win in self._wins if not win.bit & common]
@@ -139,19 +234,22 @@ class Merger:
         """For each prefix of the pending wins: the chance that it reproduces."""
         if self._known_chances is not None:
             return self._known_chances
-        chances, mask, fine = [], self.best_mask, 1.0
+        priors, chances, mask, fine = [], [], self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
-            fine *= 1 - self._odds.risk(_CLASH)
+            fine *= 1 - self._odds.risk(win.sort)
             if any(clash & mask == clash for clash in self._clashing):
-                fine = 0
+                # Given that one of the wins up to here clashes.
+                chances = [(prior - fine) / (1 - fine) for prior in priors]
+                break
             doubt = 1.0
             for built, odds in self._doubts.items():
                 doubt *= odds if built & mask == built else 1
+            priors.append(fine)
             chances.append(fine / (fine + (1 - fine) * min(doubt, 1e6)))
-        if 0 in chances:
-            # One of the wins up to there clashes, and each is as likely as the others.
-            suspects = chances.index(0) + 1
-            chances[:suspects] = [1 - length / suspects for length in range(1, suspects + 1)]
-        self._known_chances = chances
-        return chances
+        self._known_chances = chances + [0] * (len(self.pending) - len(chances))
+        return self._known_chances
+
+
+def _joined(base: Tree, wins: list[Win]) -> Candidate:
+    return base.candidate(delta_of((edit for win in wins for edit in win.edits), base.layout))

@@ -5,8 +5,10 @@ likely to fail as not, since such a probe tells the most. A group that fails bec
 at least one of its members is needed. That raises their risks, so the next groups split it.
 """
 
+import bisect
 import functools
 import heapq
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -24,6 +26,8 @@ _LONG_SHOT, _NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was.
 _RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
 _RETRY_RISK = 0.66
+# A slot is left idle rather than used for fewer expected lines than this.
+_WORTH_A_RUN = 0.05
 
 
 @dataclass(eq=False)
@@ -56,9 +60,12 @@ class Planner:
         self._suspicions: dict[int, Suspicion] = {}
         self._failed: dict[int, int] = {}  # For each group: the size of the tree that it failed on.
 
-    def offer(self, edits: Iterable[Edit], size: int, is_last: bool) -> None:
-        """Replace the edits to choose from. `size` is the tree's, in bytes."""
-        self._edits, self.unsettled = {}, 0.0
+    def offer(self, edits: Iterable[Edit], size: int, is_last: bool, is_wide: bool) -> None:
+        """Replace the edits to choose from. `size` is the tree's, in bytes.
+
+        At the end, and in a wide pool, slots have nothing better than long shots and second tries.
+        """
+        self._edits, self.unsettled, is_generous = {}, 0.0, is_last or is_wide
         for edit in edits:
             risk = self.odds.risk(edit.sort)
             is_long_shot = risk > _LONG_SHOT and (
@@ -66,12 +73,12 @@ class Planner:
             )
             if (then := self.rejected.get(edit.id)) is not None:
                 # The last sweep tries single lines again anyway.
-                is_due = size < (_LAST_RETRY_AT if is_last else _RETRY_AT) * then
-                is_line = edit.subject and edit.gain < 2
+                is_due = size < (_LAST_RETRY_AT if is_generous else _RETRY_AT) * then
+                is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
                 if edit.is_required or not is_due or is_line or edit.sort.risk > _RETRY_RISK:
                     continue
                 edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
-            elif is_long_shot and not (is_last and self._is_worth_a_run(edit)):
+            elif is_long_shot and not (is_generous and self._is_worth_a_run(edit)):
                 continue
             self._edits[edit.id] = edit
         # Members that went with some other cut may have been the needed ones.
@@ -130,7 +137,7 @@ class Planner:
             for group in self._fill(free, risks, busy, is_split=not is_underway):
                 ranked.append((group.value * (0.1 if is_underway and width < 4 else 1), group))
                 is_underway = True
-        return _spread(ranked, slots, width)
+        return _spread(ranked, slots, width, risks)
 
     def _risks(self) -> dict[int, float]:
         """A suspect's risk is that given that at least one of its group is needed."""
@@ -263,28 +270,58 @@ class Planner:
                 del self._suspicions[name]
 
 
-def _spread(ranked: list[tuple[float, Group]], slots: int, width: int) -> list[Group]:
+def _spread(
+    ranked: list[tuple[float, Group]], slots: int, width: int, risks: dict[int, float]
+) -> list[Group]:
     """Take the best groups. In a wide pool, split them while that beats the next best use."""
     ranked = heapq.nlargest(slots, ranked, key=lambda pair: pair[0])
+    halves_of = functools.cache(functools.partial(_halves, risks=risks))
     for _ in range(slots if width >= 4 else 0):
-        splits = [(_gain_of_split(group), at) for at, (_, group) in enumerate(ranked)]
-        gain, at = max(splits, default=(0, 0))
+        gain, at = max(((halves_of(g)[0], at) for at, (_, g) in enumerate(ranked)), default=(0, 0))
         is_full = len(ranked) >= slots
-        if gain <= (ranked[-1][0] if is_full else 0) or (is_full and at == len(ranked) - 1):
+        if gain <= max(_WORTH_A_RUN, ranked[-1][0] if is_full else 0) or (
+            is_full and at == len(ranked) - 1
+        ):
             break
-        group = ranked.pop(at)[1]
-        middle = len(group.edits) // 2
-        for part in (slice(middle), slice(middle, None)):
-            half = Group(group.edits[part], group.risks[part])
-            ranked.append((half.value, half))
+        ranked += [(half.value, half) for half in halves_of(ranked.pop(at)[1])[1]]
         ranked = heapq.nlargest(slots, ranked, key=lambda pair: pair[0])
     return [group for _, group in ranked]
 
 
-def _gain_of_split(group: Group) -> float:
-    if len(group.edits) < 2 or group.chance > 0.95:
-        return 0
-    return group.value * (1 / math.sqrt(group.chance) - 1)
+def _halves(group: Group, risks: dict[int, float]) -> tuple[float, list[Group]]:
+    """How many more lines two probes would be expected to cut than one, and those two."""
+    edits = group.edits
+    if len(edits) < 2:
+        return 0, []
+    loads = list(itertools.accumulate(group.risks))
+    middle = min(bisect.bisect(loads, loads[-1] / 2) or 1, len(loads) - 1)
+    tied = {other for edit in edits if edit.needs for other in (edit, *edit.needs)}
+    splits = (
+        (edits[:middle], edits[middle:]),
+        # Where edits need each other, a half may drag in all the rest.
+        ([edit for edit in edits if edit not in tied], [edit for edit in edits if edit in tied]),
+    )
+    for split in splits:
+        parts = [_with_needs(part, risks) for part in split]
+        if all(0 < len(part) < len(edits) for part in parts):
+            halves = [Group(part, [risks[edit.id] for edit in part]) for part in parts]
+            misses = dict.fromkeys(edits, 1.0)
+            for half in halves:
+                for edit in misses.keys() & half.edits:
+                    misses[edit] *= 1 - half.chance
+            return sum(e.worth * (1 - miss) for e, miss in misses.items()) - group.value, halves
+    return 0, []
+
+
+def _with_needs(edits: list[Edit], risks: dict[int, float]) -> list[Edit]:
+    """These edits, and all that are on offer and must go with them."""
+    closure, seen = list(edits), set(edits)
+    for edit in closure:
+        for other in edit.needs:
+            if other not in seen and other.id in risks:
+                seen.add(other)
+                closure.append(other)
+    return closure
 
 
 def _users_first(edits: list[Edit]) -> Iterator[Edit]:

@@ -13,7 +13,7 @@ from carve.search.merger import Merger
 from carve.search.odds import Odds
 from carve.search.passes.lines import SWEEP
 from carve.search.planner import Group, Planner, Suspicion
-from carve.search.settings import Level, Settings
+from carve.search.settings import Hint, Level, Settings
 from carve.search.sorts import UNREFERENCED
 from carve.search.survey import Memory, Survey
 from carve.tree.tree import Candidate, Tree
@@ -32,6 +32,9 @@ _SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
 _TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
 # A listing whose ideas are spent is replaced so many times sooner than its share allows.
 _SPENT, _HASTE = 8, 10
+# In a pool this wide, one run more costs next to nothing.
+_WIDE = 16
+_LISTINGS_PER_ROUND = 12
 _MANY_EDITS = 2000
 _PATIENT_SLICES = 8
 _MIN_TRACED_LINES = 60
@@ -77,7 +80,7 @@ class Search:
         self._homework: Generator[None, None, list[Edit]] | None = None
         self._listed: Survey | None = None
         self._listing: Survey | None = None
-        self._verdicts_since = self._slices = 0
+        self._verdicts_since = self._slices = self._width = 0
         self.set_pace(0)
         self._is_outdated = True
         self._memory = Memory(self._planner.rejected)
@@ -122,7 +125,12 @@ class Search:
 
     def propose(self, width: int, runs_left: int = sys.maxsize) -> Proposal | None:
         """The best use of a free slot, in a pool of this width. None asks to wait."""
-        proposal = self._merge(width, is_urgent=runs_left <= 2) or self._trace()
+        if runs_left <= sum(proposal.group is not None for proposal in self._flying) // 8:
+            return None  # The last runs are needed to merge what those under way will find.
+        self._width = width
+        if Hint.GRAMMAR in self._settings.hints:
+            self._merger.check_syntax()
+        proposal = self._merge(min(width, runs_left), runs_left <= 2) or self._trace()
         if not proposal and not (self._awaits_trace and self._stage > Stage.PRODUCTS):
             proposal = self._probe(width, runs_left) or self._merge(width, is_urgent=True)
             # Leaving the stage of build products may have made a trace due.
@@ -161,20 +169,14 @@ class Search:
             self._blame(group.edits, proposal.mask, candidate.base, output)
         else:
             merger.merge_failed(proposal.mask, self._clues.blame(output).missing)
-        while win := merger.take_clashing():
-            for mask, suspicion in self._unsure:
-                if mask & win.bit:
-                    self._planner.pardon(suspicion)
-            self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
-            self._blame(win.edits, merger.best_mask, merger.best, "")
-            self._is_outdated = True
+        self._take_back()
         self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
         merger.forget(flying.mask for flying in self._flying)
 
     def withdraw(self) -> list[Proposal]:
         """The proposals under way that can no longer help. They need no verdict."""
         merger = self._merger
-        known = merger.best_mask | sum(win.bit for win in merger.pending)
+        known = merger.mask
         useless = [
             proposal
             for proposal in self._flying
@@ -191,9 +193,21 @@ class Search:
         self._flying.difference_update(useless)
         return useless
 
-    def _blame(self, edits: list[Edit], mask: int, base: Tree, output: str) -> None:
+    def _take_back(self) -> None:
+        """The edits of a win that was given up are listed again, unless they were shown to fail."""
         merger = self._merger
-        if mask & ~(merger.best_mask | sum(win.bit for win in merger.pending)):
+        while merger.given_up:
+            win = merger.given_up.pop()
+            for mask, suspicion in self._unsure:
+                if mask & win.bit:
+                    self._planner.pardon(suspicion)
+            self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
+            if win.is_guilty:
+                self._blame(win.edits, merger.best_mask, merger.best, "")
+            self._is_outdated, self._queue = True, None
+
+    def _blame(self, edits: list[Edit], mask: int, base: Tree, output: str) -> None:
+        if mask & ~self._merger.mask:
             return  # It was built on a win that has since been given up.
         blame = self._clues.blame(output) if len(edits) > 1 else Blame()
         suspicion = self._planner.failed(edits, base.size.bytes, blame)
@@ -206,6 +220,7 @@ class Search:
     def _merge(self, width: int, is_urgent: bool) -> Proposal | None:
         flying = {p.mask for p in self._flying if not p.group and not p.traced}
         merge = self._merger.next_merge(flying, width, is_urgent)
+        self._take_back()
         return merge and Proposal(merge[1], "merge", merge[0])
 
     def _trace(self) -> Proposal | None:
@@ -213,7 +228,9 @@ class Search:
         if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._flying):
             return None
         shrunk_to = _RETRACE_AT if self._clues.has_coverage else _RETRACE_AT / 4
-        if head.size.lines > 20 * self._lines_per_verdict:
+        if self._clues.has_coverage and self._width >= _WIDE:
+            shrunk_to = _SLOW_RETRACE_AT
+        elif head.size.lines > 20 * self._lines_per_verdict:
             shrunk_to *= _RETRACE_AT  # The listing that follows a trace is dear.
         elif self._clues.has_coverage and self._verdicts >= self._traced_at + _SLOW_VERDICTS:
             shrunk_to = _SLOW_RETRACE_AT
@@ -262,17 +279,27 @@ class Search:
                 return Proposal(candidate, kind, mask, group, patient=patient)
             self._planner.discard(group.edits)
 
+    @property
+    def _is_listing_recent(self) -> bool:
+        """In a wide pool verdicts come too fast for a listing after each."""
+        return 0 < self._verdicts_since < len(self._flying) // _LISTINGS_PER_ROUND
+
     def _is_listing_spent(self, head: Tree, best: Group) -> bool:
         """Whether a new listing is likely to hold far better ideas than the best one left."""
         earned = self._verdicts_since * self._lines_per_verdict * _HASTE
-        if self._homework or not self._listed or earned < head.size.lines:
+        if (
+            self._homework
+            or not self._listed
+            or earned < head.size.lines
+            or self._is_listing_recent
+        ):
             return False
         cut = self._listed.tree.size.lines - head.size.lines
         return self._planner.unsettled + cut / 4 > max(_SPENT * best.value, head.size.lines / 100)
 
     def _move_on(self, head: Tree) -> bool:
         """With no edit left to try, say whether there may be some after all."""
-        if self._homework:
+        if self._homework or self._is_listing_recent:
             return False
         assert self._listed
         is_quiet = not self._flying and not self._merger.pending
@@ -298,9 +325,8 @@ class Search:
         if self._homework:
             return
         listed = self._listed
-        is_due = (
-            self._is_outdated or self._verdicts_since * self._lines_per_verdict > head.size.lines
-        )
+        is_earned = self._verdicts_since * self._lines_per_verdict > head.size.lines
+        is_due = self._is_outdated or (is_earned and not self._is_listing_recent)
         if listed and listed.tree is not head:
             is_due |= self._stage is Stage.SWEEP
         if not is_due:
@@ -322,5 +348,6 @@ class Search:
         head = self._merger.head()[1]
         if head is not tree:
             edits = [edit for edit in edits if not edit.is_done(head.layout)]
-        self._planner.offer(edits, head.size.bytes, is_last=self._stage is Stage.SWEEP)
+        is_last, is_wide = self._stage is Stage.SWEEP, self._width >= _WIDE
+        self._planner.offer(edits, head.size.bytes, is_last, is_wide)
         self._queue = None
