@@ -45,7 +45,7 @@ def report(name, rows):
     )
 
 
-def simulated(games=200):
+def simulated(games=500):
     def scenario(name, games=games, slots=1, scheduler=None, broken=0, **facts):
         rows = []
         for seed in range(games):
@@ -70,7 +70,8 @@ def simulated(games=200):
     scenario("30%, 12 commits broken", broken=12, rate=0.3)
     scenario("10% of runs", rate=0.1)
     scenario("30% in every commit", culprit=0, rate=0.3)
-    scenario("5% before, 50% after", rate=0.5, background=0.05)
+    for before, after in ((5, 50), (10, 50), (20, 60), (10, 100)):
+        scenario(f"{before}% before, {after}% after", rate=after / 100, background=before / 100)
 
 
 def search(root, command="./check", jobs=1):

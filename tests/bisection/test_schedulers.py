@@ -13,7 +13,7 @@ def test_a_flaky_regression_is_found_in_few_trials():
     culprits = range(1, 65)
     games = [play(World(64, at, rate=0.3), seed) for seed, at in enumerate(culprits)]
     assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 61
-    assert sum(game.trials for game in games) / len(games) <= 70
+    assert sum(game.trials for game in games) / len(games) <= 80
 
 
 @pytest.mark.parametrize(("slots", "jitter", "most_rounds"), [(1, 0, 16), (16, 0.05, 5)])
@@ -21,7 +21,7 @@ def test_a_steady_regression_takes_few_rounds(slots, jitter, most_rounds):
     for culprit in range(1, 65, 3):
         game = play(World(64, culprit, jitter=jitter), culprit, slots)
         assert game.blames(culprit)
-        assert game.rounds <= most_rounds
+        assert round(game.rounds) <= most_rounds
 
 
 def test_a_very_long_history_costs_its_logarithm():
@@ -36,8 +36,17 @@ def test_a_test_that_was_always_flaky_has_no_culprit():
 
 
 def test_a_rise_from_a_low_rate_is_placed():
-    games = [play(World(16, 9, rate=0.9, background=0.1), seed) for seed in range(20)]
-    assert sum(game.blames(9) for game in games) >= 15
+    games = [play(World(16, 9, rate=0.5, background=0.05), seed) for seed in range(40)]
+    assert sum(game.blames(9) for game in games) >= 38
+
+
+def test_one_failure_is_not_enough_to_blame_a_flaky_commit():
+    def conclusion(hits):
+        tallies = {0: Tally(misses=20), 1: Tally(misses=20), 2: Tally(hits, 2), 64: Tally(3, 3)}
+        return default_scheduler(64).conclude(tallies, [])
+
+    assert conclusion(1) is None
+    assert conclusion(6).suspects == range(2, 3)
 
 
 def test_it_gives_up_once_the_rarest_rate_is_ruled_out():

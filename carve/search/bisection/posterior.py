@@ -1,7 +1,7 @@
 """What the trials say about where the failure began, and how often it shows.
 
 Under each hypothesis the commits from the culprit on fail at one rate, and those before it at a
-much lower one, most likely zero. Under the last, every commit fails at the same rate. Commits
+lower one, most likely zero. Under the last, every commit fails at the same rate. Commits
 between two that were tried are all alike, so the cost does not grow with the history's length.
 """
 
@@ -16,13 +16,16 @@ from typing import NamedTuple
 from carve.search.bisection.scheduler import UNTRIED, Tallies
 
 # Rates, with their prior weights.
-_RATES = {1.0: 4, 0.9: 1, 0.7: 1, 0.5: 1.5, 0.35: 1.5, 0.24: 1.5, 0.15: 1, 0.09: 0.7, 0.05: 0.5,
-          0.02: 0.3, 0.005: 0.1}  # fmt: skip
-# The rate before the culprit, as a share of the rate after it. A smaller rise is no regression
-# that trials could place at a bearable cost.
-_BACKGROUNDS = {0.0: 0.9, 0.15: 0.1}
-# The prior odds that there is no culprit. Whoever bisects has reason to think there is one.
-_NO_CULPRIT_ODDS = 0.02
+_RATES = {1.0: 3, 0.9: 1, 0.7: 1, 0.5: 1.5, 0.35: 1.5, 0.24: 0.85, 0.15: 0.4, 0.09: 0.2,
+          0.05: 0.08, 0.02: 0.02, 0.005: 0.003}  # fmt: skip
+# The rate before the culprit, as a share of the rate after it: its prior weight, and how many
+# times that weight counts against an answer. By the prior alone the confidence would hold on
+# average, but not for the user whose failure did show before: a stray early failure would be taken
+# for the regression. The factors are set so that it holds in each row of the simulated benchmark.
+# A rise of less than about twofold is no regression that trials could place at a bearable cost.
+_BACKGROUNDS = {0.0: (0.6, 0.5), 0.08: (0.2, 1.5), 0.2: (0.1, 4), 0.45: (0.1, 5)}
+# The prior odds that there is no culprit, since the test was always flaky.
+_NO_CULPRIT_ODDS = 0.3
 
 
 def _log(chance: float) -> float:
@@ -33,18 +36,20 @@ class _Model(NamedTuple):
     before: float
     after: float
     log_prior: float
+    doubt: float
 
 
 _MODELS = [
-    _Model(rate * share, rate, math.log(prior * weight))
+    _Model(rate * share, rate, math.log(prior * weight), doubt)
     for rate, prior in _RATES.items()
-    for share, weight in _BACKGROUNDS.items()
+    for share, (weight, doubt) in _BACKGROUNDS.items()
 ]
 _BEFORE = [model.before for model in _MODELS]
 _AFTER = [model.after for model in _MODELS]
+_DOUBT = [model.doubt for model in _MODELS]
 _LOGS = [
     (prior, _log(before), _log(1 - before), _log(after), _log(1 - after))
-    for before, after, prior in _MODELS
+    for before, after, prior, _ in _MODELS
 ]
 
 
@@ -69,6 +74,8 @@ class Posterior:
         weights = [sum(row) for row in self._cells]
         total = sum(weights)
         self.mass = [weight / total for weight in weights]
+        self._doubt = [sum(map(operator.mul, row, _DOUBT)) / total for row in self._cells]
+        self._doubt[0] = self.mass[0]
 
         # At each mark: the chance of a hit, and the entropy that would remain in that outcome if
         # the culprit were known. Both are linear in between.
@@ -102,13 +109,11 @@ class Posterior:
         return range(self.marks[index - 1] + 1 if index else 0, self.marks[index] + 1)
 
     def confidence(self, first: int, last: int) -> float:
-        """The probability of a run of spans.
-
-        A culprit is held to even odds of there being none. Otherwise a test that was always flaky
-        would too often get an innocent commit blamed.
-        """
+        """How sure it is that the answer lies in a run of spans, against all that lies outside."""
         mass = sum(self.mass[first : last + 1])
-        return min(1.0, mass / (1 + self.mass[0] * (1 / _NO_CULPRIT_ODDS - 1)) if first else mass)
+        if not first:
+            return min(1.0, mass)
+        return mass and mass / (mass + sum(self._doubt[:first]) + sum(self._doubt[last + 1 :]))
 
     def gain(self, position: int) -> float:
         """How much one more trial of a commit is expected to tell about the culprit."""
