@@ -1,7 +1,10 @@
 """Showing other people's text without letting it act."""
 
 import re
+import shlex
+from collections.abc import Sequence
 
+SHELL = ("/bin/sh", "-c")
 # Controls other than tab and newline, direction overrides, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -14,6 +17,11 @@ def printable(text: str) -> str:
         return f"\\x{code & 0xFF:02x}" if code < 0x100 or code >= 0xDC80 else f"\\u{code:04x}"
 
     return _UNSAFE.sub(spell, text.replace("\r\n", "\n"))
+
+
+def show_command(argv: Sequence[str]) -> str:
+    """The command as one would type it."""
+    return argv[2] if len(argv) == 3 and tuple(argv[:2]) == SHELL else shlex.join(argv)
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -7,7 +7,7 @@ from carve.errors import CarveError
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|s|m|h)")
 # The longest wait that every timer underneath accepts.
-_LONGEST_SECONDS = (2**31 - 1) / 1000
+LONGEST_SECONDS = (2**31 - 1) / 1000
 
 
 def parse_duration(text: str) -> float:
@@ -20,7 +20,7 @@ def parse_duration(text: str) -> float:
     if not text or _DURATION.sub("", text).strip():
         raise CarveError(f"{text!r} is not a duration: write it like 500ms, 30s, 10m or 2h")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text))
-    if not 0.001 <= seconds <= _LONGEST_SECONDS:
+    if not 0.001 <= seconds <= LONGEST_SECONDS:
         raise CarveError(f"{text} is out of range: a duration lies between 1ms and 596h")
     return seconds
 

@@ -110,13 +110,13 @@ class BudgetOptions(TypedDict, total=False):
     resume: Annotated[bool, about("Go on from where the same call was stopped.")]
 
 
-class CheckOptions(CutOptions, total=False):
+class CheckOptions(CutOptions, StoreOptions, total=False):
     verify: Annotated[Count, about("Runs for each flaky candidate.")]
     keep: Annotated[Texts, about("Gitignore patterns that are never deleted or edited.")]
     only: Annotated[Texts, about("Gitignore patterns: reduce only these.")]
 
 
-class ReduceOptions(CheckOptions, BudgetOptions, StoreOptions, total=False):
+class ReduceOptions(CheckOptions, BudgetOptions, total=False):
     level: Annotated[Level, about("How deep to cut. Default: lines.")]
     output: Annotated[Place, about("Where the result goes. Default: ./carve-out.")]
     force: Annotated[bool, about("Replace an earlier result.")]

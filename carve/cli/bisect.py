@@ -56,14 +56,13 @@ def command(**options: Any) -> None:
     from carve.jobs.bisect import BisectRequest, bisect
 
     words = shared.given_command(options, "carve bisect --good v1.0 -- pytest")
-    with shared.refusing_with(options, first_bad=None, confidence=None):
-        finished = shared.perform(
-            bisect,
-            shared.request_of(BisectRequest, options, words),
-            options,
-            lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
-            lambda result: result.warnings,
-        )
+    finished = shared.perform(
+        bisect,
+        shared.request_of(BisectRequest, options, words),
+        options,
+        lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
+        lambda result: result.warnings,
+    )
     finished.exit(finished.result.exit_status)
 
 

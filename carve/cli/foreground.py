@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import click
 
-from carve.cli.output import print_json
+from carve.cli.output import give_up
 from carve.display import printable
 from carve.jobs.progress import Listener, Progress
 from carve.units import plural, show_duration
@@ -51,10 +51,7 @@ def run_job(job: Callable[[Listener], Coroutine[Any, Any, R]], quiet: bool = Fal
         try:
             result = asyncio.run(main(listener))
         except asyncio.CancelledError:
-            click.echo("carve: interrupted before there was anything to save", err=True)
-            context = click.get_current_context(silent=True)
-            if context and context.meta.get("json"):
-                print_json({"status": "interrupted", "verified": False})
+            give_up("interrupted", "interrupted before there was anything to save")
             sys.exit(128 + received[0])
     return Finished(result, received[0] if received else None)
 

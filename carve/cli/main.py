@@ -4,13 +4,13 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
-from carve.display import printable
 from carve.errors import CarveError
 
 # Each name is a module in this package with a click command called `command`.
@@ -50,34 +50,51 @@ class Carve(click.Group):
         return names or [CompletionItem(incomplete, type="dir")]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = args[: args.index("--") if "--" in args else None]
+        ctx.meta["json"] = "--json" in own
+        if args[:1] == ["help"] and args[1:] in ([], *([name] for name in COMMANDS)):
+            args = [*args[1:], "--help"]
         if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
-            args = ["reduce", *args]
-        ctx.meta["json"] = "--json" in args[: args.index("--") if "--" in args else None]
+            ctx.meta["implied"], args = own, ["reduce", *args]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            _refuse(ctx, error.format_message(), CarveError.status)
+            _refuse(error.format_message())
         except CarveError as error:
-            _refuse(ctx, str(error), error.status)
+            _refuse(str(error), error.status)
         except KeyboardInterrupt:
             sys.exit(130)
         except BrokenPipeError:
             raise
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
-            _refuse(ctx, f"{error.strerror or error}{where}", CarveError.status)
+            _refuse(f"{error.strerror or error}{where}")
 
 
-def _refuse(ctx: click.Context, message: str, status: str) -> None:
-    click.echo(f"carve: {printable(message)}", err=True)
-    if ctx.meta["json"]:
-        from carve.cli.output import print_json
+def _refuse(message: str, status: str = CarveError.status) -> None:
+    from carve.cli.output import give_up
 
-        print_json({"status": status, "error": message})
+    implied = click.get_current_context().meta.get("implied")
+    slip = implied and _slip_in(implied)
+    give_up(status, f"{message}\n{slip}" if slip else message)
     sys.exit(2)
+
+
+def _slip_in(args: list[str]) -> str | None:
+    """A subcommand that is misspelt or misplaced would be taken for the directory to reduce."""
+    import difflib
+
+    first = args[0]
+    if first.isalpha() and not os.path.lexists(first):
+        for name in difflib.get_close_matches(first, COMMANDS, 1, cutoff=0.75):
+            return f"Did you mean `carve {name}`?"
+    for word in args if first.startswith("-") else ():
+        if word in COMMANDS and not os.path.lexists(word):
+            return f"If you meant `carve {word}`, put {word} before the options."
+    return None
 
 
 @click.group(

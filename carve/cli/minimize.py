@@ -40,8 +40,7 @@ _SHOWN_BYTES, _SHOWN_LINES = 1000, 20
 @flag("--with-git", help="Copy .git too.")
 @opt.command_options
 @opt.placement_options
-@opt.cwd_option
-@opt.json_option
+@shared.evidence_options
 def command(**options: Any) -> None:
     """Cut one input down to what COMMAND needs to fail the same way.
 
@@ -68,14 +67,13 @@ def command(**options: Any) -> None:
         selection=take(Selection, options),
         placement=take(Placement, options),
     )
-    with shared.refusing_with(options, final_verified=False, minimized_path=None):
-        finished = shared.perform(
-            minimize,
-            request,
-            options,
-            lambda result: [*_content(result), *_summary(result, options)],
-            lambda result: (result.stopped_by, *result.warnings),
-        )
+    finished = shared.perform(
+        minimize,
+        request,
+        options,
+        lambda result: [*_content(result), *_summary(result, options)],
+        lambda result: (result.stopped_by, *result.warnings),
+    )
     finished.exit(finished.result.exit_status)
 
 

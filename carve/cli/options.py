@@ -43,8 +43,12 @@ class Resources(click.ParamType[dict[str, float]]):
             self.fail(f'{value} is not a JSON object of amounts, such as {{"GPU": 1}}', param, ctx)
 
 
+class Count(click.IntRange):
+    name = "whole number"
+
+
 DURATION = Duration()
-POSITIVE = click.IntRange(min=1)
+POSITIVE = Count(min=1)
 PATH = click.Path(path_type=Path)
 
 

@@ -8,10 +8,28 @@ from carve.display import printable
 from carve.plain import to_plain
 
 SCHEMA_VERSION = 1
+# The keys that scripts read, as they stand when there is no result.
+_WITHOUT_RESULT: dict[str | None, dict[str, object]] = {
+    "reduce": {"verified": False}
+    | dict.fromkeys(("runs", "cached", "seconds", "before", "after", "path")),
+    "run": {"id": None, "trials": 0, "matched": 0, "failed": 0},
+    "bisect": {"first_bad": None, "confidence": None},
+    "minimize": {"final_verified": False, "minimized_path": None},
+    "bundle": {"path": None},
+}
 
 
 def print_json(result: object) -> None:
     click.echo(json.dumps({"schema_version": SCHEMA_VERSION, **to_plain(result)}))
+
+
+def give_up(status: str, why: str) -> None:
+    """Say why there is no result: on stderr, and with --json on stdout too."""
+    say(f"carve: {why}", err=True)
+    root = click.get_current_context().find_root()
+    if root.meta["json"]:
+        keys = _WITHOUT_RESULT.get(root.invoked_subcommand, {})
+        print_json({"status": status, "error": why, **keys})
 
 
 def say(*lines: str, err: bool = False) -> None:

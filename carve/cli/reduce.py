@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from carve.cli import options as opt
-from carve.cli.options import DURATION, PATH, POSITIVE, flag, take, texts
-from carve.cli.shared import refusing_with
+from carve.cli.options import DURATION, PATH, flag, take, texts
+from carve.cli.shared import count, evidence_options
+from carve.display import show_command
 from carve.errors import CarveError
 from carve.units import plural, show_bytes, show_duration
 
@@ -20,7 +21,7 @@ baseline_options = opt.together(
     opt.failure_options,
     click.option("--must-pass", metavar="COMMAND", help="Every kept tree must still pass this."),
     flag("--allow-flaky", help="Reduce a failure that shows only in some runs."),
-    click.option("--verify", type=POSITIVE, metavar="N", help="Runs for each flaky candidate."),
+    count("--verify", "Runs for each flaky candidate."),
     texts("--keep", metavar="GLOB", help="Never delete or edit these."),
     texts("--only", metavar="GLOB", help="Reduce only these."),
     texts("--exclude", metavar="GLOB", help="Leave these out of the copies."),
@@ -28,15 +29,13 @@ baseline_options = opt.together(
     flag("--with-git", help="Carry .git too, unreduced."),
     opt.command_options,
     opt.placement_options,
-    opt.cwd_option,
-    opt.json_option,
+    evidence_options,
 )
 budget_options = opt.together(
     click.option(
         "--time-budget", type=DURATION, help="Stop after this long, with the best result."
     ),
     flag("--resume", help="Go on with a reduction that was stopped."),
-    opt.store_option,
 )
 LEVELS = click.Choice(["files", "blocks", "lines", "chars"])
 
@@ -60,6 +59,7 @@ def baseline_arguments(options: opt.Options) -> dict[str, Any]:
         "selection": take(Selection, options),
         "placement": take(Placement, options),
         "repeats": take(Repeats, options),
+        "store": options["store"],
     }
 
 
@@ -69,7 +69,7 @@ def baseline_arguments(options: opt.Options) -> dict[str, Any]:
 @flag("--force", help="Replace an earlier result.")
 @flag("--stdout", help="Print REPRO.md instead of writing a tree.")
 @click.option("--report", type=PATH, help="Write an HTML page that shows what was cut.")
-@click.option("--max-runs", type=POSITIVE, metavar="N", help="Stop after this many runs.")
+@count("--max-runs", "Stop after this many runs.")
 @budget_options
 @flag("--shrink-command", help="Drop the command's arguments that change nothing.")
 @texts("--warm", metavar="GLOB", help="Build output that stays in a slot between probes.")
@@ -87,9 +87,7 @@ def command(**options: Any) -> None:
     from carve.jobs.reduce import ReduceRequest, reduce
 
     request = take(ReduceRequest, options, **baseline_arguments(options))
-    unknown = dict.fromkeys(("runs", "cached", "seconds", "before", "after", "path"))
-    with refusing_with(options, verified=False, **unknown):
-        finished = run_job(lambda listener: reduce(request, listener))
+    finished = run_job(lambda listener: reduce(request, listener))
     result = finished.result
     if options["as_json"]:
         print_json(result)
@@ -103,8 +101,6 @@ def command(**options: Any) -> None:
 
 
 def _summary(result: "ReduceResult") -> list[str]:
-    from carve.jobs.command import show_command
-
     lines = [""]
     for name, show in (("files", "{:,}".format), ("lines", "{:,}".format), ("bytes", show_bytes)):
         before, after = getattr(result.before, name), getattr(result.after, name)

@@ -9,6 +9,7 @@ from carve.cli import options as opt
 from carve.cli import shared
 from carve.cli.options import flag, texts
 from carve.cli.shared import count
+from carve.display import show_command
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
@@ -71,7 +72,6 @@ shared.reword(command, jobs="Run in so many scratch copies. [default: in place]"
 
 def describe_run(run: "RunSummary") -> list[str]:
     from carve.evidence.rates import show_rate
-    from carve.jobs.command import show_command
 
     trials = plural(run.trials, "trial")
     if run.status != "completed":
@@ -119,8 +119,5 @@ def _next_steps(result: "RunResult", options: opt.Options) -> list[str]:
 
 
 def _as_typed(run: "RunSummary") -> str:
-    """verify takes `-- npm test` and `--command 'npm test'` for two commands."""
-    from carve.jobs.command import show_command
-
     shown = show_command(run.command)
     return f"-- {shown}" if shown == shlex.join(run.command) else f"--command {shlex.quote(shown)}"

@@ -1,8 +1,7 @@
 """What the subcommands that investigate a failure have in common."""
 
-import contextlib
 import shlex
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -70,10 +69,10 @@ output_options = opt.together(
 evidence_options = opt.together(opt.cwd_option, opt.store_option, opt.json_option)
 
 
-def given_command(options: opt.Options, example: str) -> str | tuple[str, ...]:
+def given_command(options: opt.Options, example: str, remark: str = "") -> str | tuple[str, ...]:
     quoted = options["quoted"]
     if len(quoted) > 1 or not (command := opt.command_of(options, *quoted)):
-        raise CarveError(f"put the command after `--`, as in `{example}`")
+        raise CarveError(f"{remark}put the command after `--`, as in `{example}`")
     return command
 
 
@@ -115,20 +114,6 @@ def perform(
     for remark in filter(None, remarks(finished.result)):
         say(f"carve: {remark}", err=True)
     return finished
-
-
-@contextlib.contextmanager
-def refusing_with(options: opt.Options, **keys: object) -> Iterator[None]:
-    """Give the JSON of a refusal the keys that scripts read from a result."""
-    from carve.cli.output import print_json, say
-
-    try:
-        yield
-    except CarveError as error:
-        say(f"carve: {error}", err=True)
-        if options["as_json"]:
-            print_json({"status": error.status, "error": str(error), **keys})
-        raise SystemExit(2) from error
 
 
 def reference_to(id: str, options: opt.Options) -> str:

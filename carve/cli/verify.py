@@ -8,7 +8,6 @@ from carve.cli import options as opt
 from carve.cli import shared
 from carve.cli.options import take, texts
 from carve.cli.run import describe_groups, trial_options
-from carve.errors import CarveError
 from carve.units import plural
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("verify", cls=opt.RunsCommand)
 @click.argument("baseline", metavar="RUN", type=shared.RUN)
+@shared.quoted_command
 @texts(
     "--allow-change",
     metavar="FIELD:REASON",
@@ -40,11 +40,8 @@ def command(**options: Any) -> None:
     from carve.jobs.verify import VerifyRequest, verify
     from carve.workers.pool import Placement
 
-    if not (words := opt.command_of(options)):
-        raise CarveError(
-            "verify never runs a stored command. Give it again, as in "
-            "`carve verify latest -- pytest -q`"
-        )
+    remark = "verify never runs a stored command: "
+    words = shared.given_command(options, "carve verify latest -- pytest -q", remark)
     request = take(VerifyRequest, options, command=words, placement=take(Placement, options))
     finished = shared.perform(
         verify, request, options, _describe, lambda result: (*result.reasons, *result.warnings)

@@ -1,9 +1,9 @@
 """How the conditions of two runs differ."""
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from carve.display import show_command
 from carve.evidence.context import Context, differences, name_some
 from carve.evidence.folders import read_record
 from carve.evidence.records import CONTEXT_FILE, Recipe, Where
@@ -24,7 +24,8 @@ def load_context(run: Path) -> Context | None:
 def recipe_changes(old: Recipe, new: Recipe) -> list[Change]:
     """Environment values are named and never shown, since results get pasted and logged."""
     pairs = [
-        ("command", shlex.join(old.argv), shlex.join(new.argv)),
+        # So `-- npm test` is the same command as `--command "npm test"`.
+        ("command", show_command(old.argv), show_command(new.argv)),
         ("setup", *(f"--setup {recipe.setup or '(none)'}" for recipe in (old, new))),
         ("setup", *(f"--teardown {recipe.teardown or '(none)'}" for recipe in (old, new))),
         ("timeout", *(f"{r.timeout}s" if r.timeout else "derived" for r in (old, new))),

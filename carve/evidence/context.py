@@ -15,7 +15,6 @@ from carve.units import show_bytes
 MAX_FILES = 50_000
 MAX_BYTES = 1 << 30
 ABSENT = "absent"
-# Tools rewrite these freely, and they are nobody's source.
 _NAMES_SHOWN = 10
 
 Digests = dict[str, str]  # By path, relative to the working directory.

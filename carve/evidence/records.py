@@ -11,6 +11,7 @@ from carve.oracle.observation import Ending, Observation
 RUN_FILE, TRIAL_FILE, CONTEXT_FILE = "run.json", "result.json", "context.json"
 OWN_RUN = "run"  # In the folder of a verification or a minimization.
 BISECT_FILE, COMMIT_RUNS = "bisect.json", "runs"
+MINIMIZATION_FILE, MINIMIZED_FOLDER = "result.json", "minimized"
 STREAM_FILES = {"stdout": "stdout.txt", "stderr": "stderr.txt", "report": "report.xml"}
 MAX_OUTPUT_BYTES = 16 << 20
 MAX_TOTAL_OUTPUT_BYTES = 256 << 20

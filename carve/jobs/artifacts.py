@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from carve.display import show_command
 from carve.evidence.inventory import Item, prunable, remove, take_stock
 from carve.evidence.location import all_stores, store_for
 from carve.jobs.bounds import directory_of, require_range
-from carve.jobs.command import show_command
 from carve.jobs.progress import Listener, silent
 
 DAY = 24 * 3600
@@ -78,7 +78,7 @@ class PruneResult:
 
 
 async def artifacts(request: ArtifactsRequest, listener: Listener = silent) -> ArtifactsResult:
-    require_range("--max-bytes", request.max_bytes, 0, 1 << 62)
+    require_range("--max-bytes", request.max_bytes, 0)
     stores = _stores(request)
     items = [item for store in stores for item in await asyncio.to_thread(take_stock, store)]
     total, problems = sum(item.bytes for item in items), _problems(items)
@@ -90,7 +90,7 @@ async def artifacts(request: ArtifactsRequest, listener: Listener = silent) -> A
 
 async def prune(request: PruneRequest, listener: Listener = silent) -> PruneResult:
     require_range("--older-than", request.older_than, 0, 36_500 * DAY)
-    require_range("--keep", request.keep, 0, 1 << 31)
+    require_range("--keep", request.keep, 0)
     before = time.time() - request.older_than
     items, doomed, removed = [], [], []
     for store in _stores(request):

@@ -3,18 +3,18 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
 from carve.evidence.rates import trials_to_replay
-from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, Where, first_match
+from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, first_match
 from carve.jobs.bisect_history import History, read_history
 from carve.jobs.bisect_ledger import Ledger
+from carve.jobs.bisect_request import BisectRequest, recipe_of, rule_of, scheduler_for
 from carve.jobs.bisect_result import (
     BisectResult,
     Status,
@@ -26,12 +26,8 @@ from carve.jobs.bisect_result import (
 from carve.jobs.bisect_search import Bounds, Search, Stop
 from carve.jobs.bisect_setup import build_script
 from carve.jobs.bisect_trees import CommitTrees, Needs
-from carve.jobs.bounds import require_range
-from carve.jobs.command import Expectation, as_argv, parse_env
-from carve.jobs.progress import Listener, Progress, silent
-from carve.jobs.recipe import MAX_TRIALS, TrialOptions, recipe_for
-from carve.search.bisection.bayesian import Bayesian
-from carve.search.bisection.fixed import Fixed
+from carve.jobs.command import parse_env
+from carve.jobs.progress import Listener, Progress, close_despite_interrupt, noting, silent
 from carve.search.bisection.scheduler import Conclusion, Scheduler
 from carve.search.rules import Threshold
 from carve.tree.blobs import Blobs
@@ -41,27 +37,7 @@ from carve.workers.task import Task
 
 __all__ = ["BisectRequest", "BisectResult", "bisect"]
 
-_CONFIDENCE, _MIN_RATE, _REPEAT = 0.95, 0.05, 5
 _SUSPECTS_SHOWN, _CANDIDATES_SHOWN = 20, 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class BisectRequest(TrialOptions):
-    """`repeat` or `min_failures` chooses the fixed rule. `placement.setup` runs for each commit."""
-
-    good: str
-    bad: str = "HEAD"
-    expectation: Expectation = field(default_factory=Expectation)
-    confidence: float | None = None
-    min_rate: float | None = None
-    min_failures: int | None = None
-    max_runs: int | None = None
-    setup_timeout: float | None = None
-    healthy_exit_codes: Sequence[int] = ()
-    inconclusive_exit_codes: Sequence[int] = ()
-    skip_exit_codes: Sequence[int] = ()
-    carry: Sequence[str] = ()
-    with_git: bool = True
 
 
 async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectResult:
@@ -72,12 +48,12 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         """Once each, and from any thread."""
         if note not in said:
             said.add(note)
-            loop.call_soon_threadsafe(listener, Progress("", note=note))
+            loop.call_soon_threadsafe(noting(listener), note)
 
-    rule, recipe = _rule(request), _recipe(request)
+    rule, recipe = rule_of(request), recipe_of(request)
     listener(Progress("reading the history"))
     history = await asyncio.to_thread(read_history, Path(recipe.cwd), request.good, request.bad)
-    scheduler = _scheduler(request, rule, recipe, history.last)
+    scheduler = scheduler_for(request, rule, recipe, history.last)
     async with contextlib.AsyncExitStack() as stack:
         scratch = stack.enter_context(Scratch(history.git.directory))
         blobs = stack.enter_context(contextlib.closing(Blobs(scratch / "blobs")))
@@ -127,9 +103,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         for run in ledger.runs.values() if status is Status.INTERRUPTED else ():
             run.finish(RunStatus.INTERRUPTED)
         write_record(folder / BISECT_FILE, result)
-        # An interrupt that comes this late must not cost the result.
-        with contextlib.suppress(asyncio.CancelledError):
-            await stack.aclose()
+        await close_despite_interrupt(stack)
     return result
 
 
@@ -148,61 +122,6 @@ async def _finish(
     finally:
         ledger.lock()
     return scheduler.so_far(ledger.tallies), status, reason
-
-
-def _rule(request: BisectRequest) -> Threshold | None:
-    require_range("--confidence", request.confidence, 0.5, 0.999999)
-    require_range("--min-rate", request.min_rate, 0.001, 0.999)
-    require_range("--max-runs", request.max_runs, 1, MAX_TRIALS)
-    if request.repeat is None and request.min_failures is None:
-        return None
-    if request.confidence or request.min_rate or request.skip_exit_codes:
-        raise CarveError(
-            "--repeat and --min-failures choose the fixed rule, which has no --confidence, "
-            "--min-rate or --skip-exit-code"
-        )
-    require_range("--min-failures", request.min_failures, 1, MAX_TRIALS)
-    return Threshold(request.repeat or _REPEAT, request.min_failures or 1)
-
-
-def _recipe(request: BisectRequest) -> Recipe:
-    if request.concurrency is not None:
-        raise CarveError("bisect runs in copies, so it has no --concurrency: use -j")
-    if request.setup_timeout and not request.placement.setup:
-        raise CarveError("--setup-timeout needs --setup")
-    healthy = tuple(request.healthy_exit_codes) or (0,)
-    listed: dict[int, str] = {}
-    for option, codes in (
-        ("--healthy-exit-code", healthy),
-        ("--inconclusive-exit-code", request.inconclusive_exit_codes),
-        ("--skip-exit-code", request.skip_exit_codes),
-    ):
-        for code in codes:
-            require_range(option, code, 0, 255)
-            if listed.setdefault(code, option) != option:
-                raise CarveError(f"{code} cannot be both a {listed[code]} and a {option}")
-    criteria = replace(request.expectation.criteria(), healthy_exit_codes=healthy)
-    repeat = _REPEAT if request.min_failures else 1
-    defaults = Recipe(
-        (), "", criteria, repeat, where=Where.COPIES, concurrency=None, with_git=request.with_git
-    )
-    argv = as_argv(request.command, request.cwd)
-    if "/" not in argv[0] or argv[0].startswith("/"):
-        return recipe_for(request, defaults)
-    # A program inside the repository need only exist in the commits, not in the checkout.
-    return replace(recipe_for(replace(request, command="true"), defaults), argv=argv)
-
-
-def _scheduler(
-    request: BisectRequest, rule: Threshold | None, recipe: Recipe, last: int
-) -> Scheduler:
-    # It takes two failures to tell a fingerprint from the noise in it.
-    sightings = 1 if recipe.criteria.explicit else 2
-    if rule:
-        return Fixed(last, rule, sightings)
-    return Bayesian(
-        last, request.confidence or _CONFIDENCE, request.min_rate or _MIN_RATE, sightings
-    )
 
 
 def _task(request: BisectRequest, recipe: Recipe, history: History) -> Task:

@@ -10,7 +10,7 @@ from carve.errors import CarveError
 from carve.jobs.bisect_ledger import Ledger, exits_with
 from carve.jobs.bisect_result import Status, describe_obstacle
 from carve.jobs.bisect_setup import Builds, name_overrun, with_build_limit
-from carve.jobs.progress import Listener, Progress
+from carve.jobs.progress import Listener, Progress, noting
 from carve.jobs.trial_limits import Patience, as_trial, lasting_problem
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
@@ -55,7 +55,7 @@ class Search:
     ) -> None:
         self._scheduler, self._ledger, self._pool, self._task = scheduler, ledger, pool, task
         self._read_tree, self._commits = read_tree, commits
-        self._bounds, self._listener = bounds, listener
+        self._bounds, self._listener, self._say = bounds, listener, noting(listener)
         self._running: dict[asyncio.Task[Observation], tuple[int, int]] = {}
         self._started: Counter[int] = Counter()
         self._trees: dict[int, asyncio.Future[Candidate]] = {}
@@ -171,9 +171,6 @@ class Search:
         self._ledger.lock()
         if self._ledger.tallies[len(self._commits) - 1].hits:
             self._say(f"looking for: {'; '.join(self._ledger.criteria.describe())}")
-
-    def _say(self, note: str) -> None:
-        self._listener(Progress("", note=note))
 
     def _progress(self) -> Progress:
         phase = "trying the good and the bad commit"

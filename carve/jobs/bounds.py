@@ -1,5 +1,6 @@
 """Checks on a request's plain values, which reach a job from MCP and Python unchecked."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,9 +13,10 @@ def directory_of(cwd: Path) -> Path:
     return cwd.resolve()
 
 
-def require_range(option: str, value: float | None, low: float, high: float) -> None:
+def require_range(option: str, value: float | None, low: float, high: float = math.inf) -> None:
     if value is not None and not low <= value <= high:
-        raise CarveError(f"{option} {value} is out of range: it lies between {low:,} and {high:,}")
+        allowed = f"lies between {low:,} and {high:,}" if high < math.inf else f"is {low:,} or more"
+        raise CarveError(f"{option} {value} is out of range: it {allowed}")
 
 
 def split_names(texts: Sequence[str]) -> list[str]:

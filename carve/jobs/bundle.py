@@ -73,7 +73,7 @@ async def bundle(request: BundleRequest, listener: Listener = silent) -> BundleR
 
 def _bundle(request: BundleRequest) -> BundleResult:
     directory, name = directory_of(request.cwd), new_id()
-    require_range("--max-bundle-bytes", request.max_bundle_bytes, 1, 1 << 50)
+    require_range("--max-bundle-bytes", request.max_bundle_bytes, 1)
     final = store_for(directory, request.store) / "bundles" / name
     if request.output:
         final = Path(os.path.abspath(directory / request.output))

@@ -1,34 +1,43 @@
 """A bundle's input: a minimization's result, or what --input names."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.errors import CarveError
 from carve.evidence.folders import read_record
-from carve.evidence.records import OWN_RUN
+from carve.evidence.records import MINIMIZATION_FILE, MINIMIZED_FOLDER, OWN_RUN
 from carve.jobs.bundle_files import whole
 from carve.jobs.bundle_subject import Subject
-from carve.jobs.minimize_formats import Format
 from carve.jobs.minimize_variables import read_variables
-from carve.jobs.minimized import MINIMIZED_FOLDER, RESULT_FILE, MinimizeResult
 from carve.replay.veil import SOURCE
 from carve.workers.redirect import redirect
 
 _NAMES = {f"{tool}_{name}" for tool in ("CARVE", "FAILTRACE") for name in ("INPUT", "INPUT_DIR")}
 
 
+@dataclass(frozen=True)
+class _Minimization:
+    """What a bundle reads of a `MinimizeResult`, whose module would bring in the whole search."""
+
+    id: str
+    path: Path
+    minimized_path: Path
+    place: str
+    variables: list[str] | None  # None unless the input is variables.
+
+
 def minimization_of(run: Path) -> Path | None:
     """The folder of the minimization whose final check this run is, if it is one."""
     folder = run.parent
-    is_one = (folder / MINIMIZED_FOLDER).is_dir() and (folder / RESULT_FILE).exists()
+    is_one = (folder / MINIMIZED_FOLDER).is_dir() and (folder / MINIMIZATION_FILE).exists()
     return folder if is_one and run.name == OWN_RUN else None
 
 
 def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subject:
-    result = read_record(folder / RESULT_FILE, MinimizeResult)
+    result = read_record(folder / MINIMIZATION_FILE, _Minimization)
     subject = replace(subject, title=f"minimization {result.id}")
-    if result.format is Format.ENV and not given:
+    if result.variables is not None and not given:
         warning = "the minimized input holds values, so it was left out. To share it: --input "
         subject = replace(
             subject, warnings=[*subject.warnings, f"{warning}{result.minimized_path}"]
@@ -37,12 +46,12 @@ def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subjec
     # From the folder as it lies now, which may not be where it was written.
     minimized = folder / result.minimized_path.relative_to(result.path)
     subject = with_input(subject, given or minimized, result.place)
-    if given and result.format is Format.ENV:
+    if given and result.variables is not None:
         try:
             variables = read_variables(given.read_bytes())
         except (CarveError, ValueError) as error:
             raise CarveError(f"--input {given}: {error}") from error
-        removed = dict.fromkeys(result.variables or ())
+        removed = dict.fromkeys(result.variables)
         return replace(subject, shared={**removed, **variables})
     return subject
 

@@ -1,7 +1,6 @@
 """A bundle's README.md."""
 
-from carve.display import code_span, fenced
-from carve.jobs.command import show_command
+from carve.display import code_span, fenced, show_command
 from carve.replay.plan import Plan
 from carve.replay.veil import spell
 from carve.units import plural, show_duration

@@ -29,6 +29,7 @@ class CheckRequest:
     selection: Selection = field(default_factory=Selection)
     placement: Placement = field(default_factory=Placement)
     repeats: Repeats = field(default_factory=Repeats)
+    store: Path | None = field(default=None, kw_only=True)  # It is left out of the copies.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
     task = request.experiment.task(source, placement)
     async with open_session(
         source,
-        lambda blobs: scan(source, blobs, request.selection, [store_for(source)]),
+        lambda blobs: scan(source, blobs, request.selection, [store_for(source, request.store)]),
         task,
         Plan(repeats=request.repeats),
         placement,

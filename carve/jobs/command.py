@@ -2,16 +2,15 @@
 
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from carve.display import SHELL
 from carve.errors import CarveError
 from carve.oracle.criteria import Criteria, Pattern, Stream, WantedTest
 
-SHELL = ("/bin/sh", "-c")
 _SHELL_SYNTAX = re.compile(r"""[\s|&;<>()$`\\"'*?~=]""")
 
 
@@ -40,11 +39,6 @@ def _find(program: str, directory: Path) -> str | None:
         return shutil.which(directory.absolute() / program)
     places = (str(directory.absolute() / place) for place in os.get_exec_path())
     return shutil.which(program, path=os.pathsep.join(places))
-
-
-def show_command(argv: Sequence[str]) -> str:
-    """The command as one would type it."""
-    return argv[2] if len(argv) == 3 and tuple(argv[:2]) == SHELL else shlex.join(argv)
 
 
 def parse_env(assignments: Sequence[str]) -> dict[str, str | None]:

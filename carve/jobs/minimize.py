@@ -2,71 +2,45 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
-from carve.coordinator.baseline import Repeats
-from carve.coordinator.reduction import Plan, Status
+from carve.coordinator.reduction import Status
 from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
-from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES, Recipe, Where
+from carve.evidence.records import MINIMIZATION_FILE, Recipe, Where
 from carve.jobs.bounds import directory_of, require_range
 from carve.jobs.check import confirm
 from carve.jobs.command import as_argv
 from carve.jobs.minimize_formats import Format, count_units, guess_format, settings_for
 from carve.jobs.minimize_input import Input
-from carve.jobs.minimize_judge import FIXED_EVALUATIONS, InputJudge, OutOfBytes, VariablesFile
+from carve.jobs.minimize_judge import InputJudge, OutOfBytes, VariablesFile
 from carve.jobs.minimize_record import Record
+from carve.jobs.minimize_request import MinimizeRequest, plan_for
 from carve.jobs.minimize_variables import read_variables
-from carve.jobs.minimized import RESULT_FILE, MinimizeResult
-from carve.jobs.progress import Listener, Progress, silent
-from carve.jobs.recipe import MAX_TRIALS, on_cluster, stored_env
+from carve.jobs.minimized import MinimizeResult
+from carve.jobs.progress import Listener, noting, silent
+from carve.jobs.recipe import on_cluster, stored_env
 from carve.jobs.reduction_replay import replay_repeats
-from carve.jobs.session import Experiment, Session, open_session
-from carve.search.rules import Threshold
+from carve.jobs.session import Session, open_session
 from carve.search.settings import Level
 from carve.tree.blobs import Blobs
 from carve.tree.export import read_back
-from carve.tree.scan import MAX_BYTES, Selection
+from carve.tree.scan import MAX_BYTES
 from carve.tree.snapshot import Snapshot
 from carve.tree.text import MAX_TEXT_BYTES, is_wide
 from carve.tree.tree import Tree
 from carve.workers.origin_watch import OriginWatch
-from carve.workers.pool import Placement
 from carve.workers.task import Task
 
-MAX_INPUT_BYTES = 16 << 20
-_FEWEST_RUNS = 4  # The baseline is one evaluation of up to three runs. Then comes the final check.
+__all__ = ["MinimizeRequest", "MinimizeResult", "minimize"]
+
 _SET_BY_CARVE = ("PWD", "TMPDIR", "CARVE_SLOT", "CARVE_INPUT", "FAILTRACE_INPUT")
 _ONE_RUN_EACH = (
     "Each candidate runs once. If the failure shows only in some runs, use --allow-flaky, "
     "or good cuts will be rejected by chance."
 )
-
-
-@dataclass(frozen=True)
-class MinimizeRequest:
-    input: Path  # From `cwd`.
-    experiment: Experiment
-    format: Format | None = None  # None guesses it from the path.
-    cwd: Path = Path()
-    level: Level | None = None
-    selection: Selection = field(default_factory=Selection)
-    placement: Placement = field(default_factory=Placement)
-    repeat: int = 1
-    min_failures: int = 1
-    allow_flaky: bool = False
-    max_evaluations: int | None = None
-    max_input_bytes: int = MAX_INPUT_BYTES
-    max_candidate_bytes: int | None = None
-    max_output_bytes: int = MAX_OUTPUT_BYTES
-    max_total_output_bytes: int = MAX_TOTAL_OUTPUT_BYTES
-    time_budget: float | None = None
-    resume: bool = False
-    store: Path | None = None
 
 
 async def minimize(request: MinimizeRequest, listener: Listener = silent) -> MinimizeResult:
@@ -94,7 +68,7 @@ class _Minimization:
         self.request, self.warnings = request, list[str]()
         is_sampled_once = request.repeat == 1 and not request.allow_flaky
         self.sampling_warnings = [_ONE_RUN_EACH] if is_sampled_once else []
-        self.say: Callable[[str], None] = lambda note: listener(Progress("", note=note))
+        self.say = noting(listener)
         cwd = directory_of(request.cwd)
         self.format = format = Format(request.format or guess_format(cwd / request.input))
         most = MAX_BYTES if format is Format.FILES else MAX_TEXT_BYTES
@@ -108,7 +82,7 @@ class _Minimization:
         level = request.level and Level(request.level)
         if is_wide(data) and level in (None, Level.CHARS):
             self.warnings.append("UTF-16 is cut by lines only. Save it as UTF-8 to cut further.")
-        self.plan = _plan(request, Plan(settings_for(format, level, data), refuse_empty=False))
+        self.plan = plan_for(request, settings_for(format, level, data))
         self.store = store_for(cwd, request.store)
         self.variables: VariablesFile | None = None
         self.task = self._task(data)
@@ -175,7 +149,7 @@ class _Minimization:
                 record.discard_run()
                 record.write_input(self._best_part(session))
             result = self._result(session, record, fault)
-            write_record(folder / RESULT_FILE, result)
+            write_record(folder / MINIMIZATION_FILE, result)
         session.resumable = reduction.status is not Status.COMPLETED
         return result
 
@@ -268,21 +242,3 @@ class _Minimization:
             warnings=self.warnings,
             sampling_warnings=self.sampling_warnings,
         )
-
-
-def _plan(request: MinimizeRequest, plan: Plan) -> Plan:
-    require_range("--repeat", request.repeat, 1, MAX_TRIALS)
-    require_range("--max-evaluations", request.max_evaluations, FIXED_EVALUATIONS, 1 << 50)
-    for option in ("max_candidate_bytes", "max_output_bytes", "max_total_output_bytes"):
-        require_range("--" + option.replace("_", "-"), getattr(request, option), 1, 1 << 50)
-    rule = Threshold(request.repeat, request.min_failures)
-    if request.allow_flaky and rule.repeat > 1:
-        raise CarveError("--allow-flaky chooses the number of runs itself: drop it, or --repeat")
-    # This also counts the runs that check the baseline and the best input along the way.
-    max_runs = request.max_evaluations and max(request.max_evaluations, _FEWEST_RUNS) * rule.repeat
-    return replace(
-        plan,
-        repeats=Repeats(request.allow_flaky, fixed=rule if rule.repeat > 1 else None),
-        max_runs=None if request.allow_flaky else max_runs,
-        time_budget=request.time_budget,
-    )

@@ -65,10 +65,18 @@ def count_units(format: Format, data: bytes, path: Path) -> int:
             return len(read_variables(data))
         return _count_nodes(text) if format is Format.JSON else len(text)
     except (CarveError, ValueError, RecursionError) as error:
-        why = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise CarveError(
-            f"cannot read {path} as {format}: {why}. To cut it as plain text, use --format text"
-        ) from error
+        hint = "To cut it as plain text, use --format text"
+        raise CarveError(f"cannot read {path} as {format}: {_cause(error)}. {hint}") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+        if rest.startswith(("//", "/*", "#")):
+            return f"{error}. JSON has no comments"
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            return f"{error}. JSON has no trailing commas"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 
 def _count_nodes(text: str) -> int:

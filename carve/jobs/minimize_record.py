@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from carve.evidence.recorder import Recorder
-from carve.evidence.records import OWN_RUN, Recipe, RunStatus
+from carve.evidence.records import MINIMIZED_FOLDER, OWN_RUN, Recipe, RunStatus
 from carve.jobs.minimize_input import Input
-from carve.jobs.minimized import MINIMIZED_FOLDER
 from carve.tree import disk
 from carve.tree.export import export
 from carve.tree.tree import Tree

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from carve.errors import CarveError
 from carve.tree.delta import Spans, combine, covers
+from carve.tree.text import is_wide
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _STATEMENT = re.compile(
@@ -37,6 +38,8 @@ def is_json(data: bytes) -> bool:
 
 def read_variables(data: bytes) -> dict[str, str]:
     """Of two with one name, the later counts."""
+    if is_wide(data):
+        raise CarveError("it is UTF-16. Save it as UTF-8")
     if is_json(data):
         variables = json.loads(data)
     else:

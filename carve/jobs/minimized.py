@@ -8,9 +8,6 @@ from carve.coordinator.reduction import Status
 from carve.jobs.minimize_formats import Format
 from carve.tree.tree import Size
 
-RESULT_FILE = "result.json"
-MINIMIZED_FOLDER = "minimized"
-
 
 @dataclass(frozen=True)
 class MinimizeResult:

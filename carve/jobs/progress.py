@@ -1,5 +1,7 @@
-"""How a job tells its caller what it is doing."""
+"""How a job tells its caller what it is doing, and hands back its result whatever comes."""
 
+import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -22,3 +24,14 @@ Listener = Callable[[Progress], None]
 
 def silent(_progress: Progress) -> None:
     """The listener of a caller that does not care."""
+
+
+def noting(listener: Listener) -> Callable[[str], None]:
+    """A way to pass on remarks about the whole job."""
+    return lambda note: listener(Progress("", note=note))
+
+
+async def close_despite_interrupt(stack: contextlib.AsyncExitStack) -> None:
+    """An interrupt that comes while a job tidies up must not cost its result."""
+    with contextlib.suppress(asyncio.CancelledError):
+        await stack.aclose()

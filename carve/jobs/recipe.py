@@ -1,4 +1,4 @@
-"""What run and verify both take, checked and turned into the recipe that is stored."""
+"""What run, verify and bisect all take, checked and turned into the recipe that is stored."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ from carve.errors import CarveError
 from carve.evidence.records import Recipe, Where
 from carve.jobs.bounds import directory_of, require_range
 from carve.jobs.command import as_argv, parse_env, require_program
+from carve.units import LONGEST_SECONDS
 from carve.workers.hosting import usable_cpus
 from carve.workers.pool import Placement
 
@@ -40,9 +41,9 @@ def recipe_for(options: TrialOptions, defaults: Recipe) -> Recipe:
     """Nothing that names a program or steers one is ever taken from `defaults`."""
     directory, placement = directory_of(options.cwd), options.placement
     require_range("--repeat", options.repeat, 1, MAX_TRIALS)
-    require_range("--timeout", options.timeout, 0.001, 2**31 // 1000)
+    require_range("--timeout", options.timeout, 0.001, LONGEST_SECONDS)
     require_range("--max-output-bytes", options.max_output_bytes, 1, _MAX_OUTPUT_BYTES)
-    require_range("--max-total-output-bytes", options.max_total_output_bytes, 1, 1 << 50)
+    require_range("--max-total-output-bytes", options.max_total_output_bytes, 1)
     where, concurrency = _width(options, defaults)
     if where is Where.IN_PLACE:
         require_range("--concurrency", concurrency, 1, MAX_CONCURRENCY)

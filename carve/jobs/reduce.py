@@ -32,7 +32,6 @@ class ReduceRequest(CheckRequest):
     stdout: bool = False  # Write no tree, and return REPRO.md.
     report: Path | None = None
     resume: bool = False
-    store: Path | None = None
 
 
 async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceResult:
@@ -49,25 +48,18 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
         request.time_budget,
         request.shrink_command,
     )
-    result = None
-    try:
-        async with open_session(
-            source,
-            lambda blobs: scan(source, blobs, request.selection, [store, *destination.paths]),
-            task,
-            plan,
-            request.placement,
-            listener,
-            store,
-            request.resume,
-        ) as session:
-            await _lock_on(session, request.selection)
-            result = await _reduce(session, destination, request.placement.setup)
-    except asyncio.CancelledError:
-        if result is None:  # Otherwise it came while tidying up.
-            raise
-    assert result
-    return result
+    async with open_session(
+        source,
+        lambda blobs: scan(source, blobs, request.selection, [store, *destination.paths]),
+        task,
+        plan,
+        request.placement,
+        listener,
+        store,
+        request.resume,
+    ) as session:
+        await _lock_on(session, request.selection)
+        return await _reduce(session, destination, request.placement.setup)
 
 
 async def _lock_on(session: Session, selection: Selection) -> None:

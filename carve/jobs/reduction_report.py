@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from carve.coordinator.reduction import Reduction, Status
+from carve.display import show_command
 from carve.errors import CarveError
-from carve.jobs.command import show_command
 from carve.jobs.reduced import ReduceResult
 from carve.report.page import SIGNATURE, Edits, Sample, Story, render
 

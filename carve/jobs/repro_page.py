@@ -3,8 +3,7 @@
 import shlex
 
 from carve.coordinator.reduction import Reduction, Status
-from carve.display import code_span, fenced
-from carve.jobs.command import show_command
+from carve.display import code_span, fenced, show_command
 from carve.jobs.fence_names import fence_name
 from carve.jobs.reduced import ReduceResult
 from carve.jobs.reduction_replay import veil_of

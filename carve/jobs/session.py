@@ -17,7 +17,7 @@ from carve.errors import CarveError
 from carve.evidence.folders import claim
 from carve.jobs.bounds import directory_of
 from carve.jobs.command import Expectation, as_argv, parse_env, require_program
-from carve.jobs.progress import Listener, Progress
+from carve.jobs.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.tree import disk
 from carve.tree.blobs import Blobs, digest_of
 from carve.tree.scan import globs
@@ -93,9 +93,7 @@ async def open_session(
     """With no `store`, nothing is kept."""
     journal = Journal()
     session: Session | None = None
-
-    def say(note: str) -> None:
-        listener(Progress("", note=note))
+    say = noting(listener)
 
     def report() -> None:
         if session is None:
@@ -145,6 +143,7 @@ async def open_session(
             cache.close()
             if folder != scratch and not session.resumable:
                 disk.remove(folder)
+        await close_despite_interrupt(stack)
 
 
 def _claim(folder: Path, stack: contextlib.AsyncExitStack, say: Callable[[str], None]) -> bool:

@@ -15,7 +15,7 @@ from carve.evidence.recorder import Recorder
 from carve.evidence.records import CONTEXT_FILE, Recipe, Run, RunStatus, Trial, Verdict, Where
 from carve.evidence.summary import describe_trial
 from carve.jobs.command import parse_env
-from carve.jobs.progress import Listener, Progress
+from carve.jobs.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.jobs.recipe import TrialOptions
 from carve.jobs.trial_limits import Patience, as_trial, lasting_problem
 from carve.oracle.observation import Ending, Observation
@@ -50,9 +50,6 @@ async def record_trials(
     if recipe.where is Where.IN_PLACE:
         placement = Placement(jobs=recipe.concurrency, no_ray=True)
 
-    def say(note: str) -> None:
-        listener(Progress("", note=note))
-
     async with contextlib.AsyncExitStack() as stack:
         scratch = stack.enter_context(Scratch(None if recipe.where is Where.IN_PLACE else project))
         candidate = None
@@ -60,7 +57,7 @@ async def record_trials(
             listener(Progress("copying the tree"))
             blobs = stack.enter_context(contextlib.closing(Blobs(scratch / "blobs")))
             candidate = await asyncio.to_thread(_snapshot, recipe, blobs, store)
-        pool = await stack.enter_async_context(open_pool(placement, scratch, say))
+        pool = await stack.enter_async_context(open_pool(placement, scratch, noting(listener)))
         await pool.ready()
         recorder = stack.enter_context(Recorder(directory, recipe))
         if context:
@@ -81,9 +78,7 @@ async def record_trials(
         except CarveError as error:
             schedule.status, schedule.reason = RunStatus.ERROR, str(error)
         run = recorder.finish(schedule.status, schedule.reason)
-        # An interrupt that comes this late must not cost the result.
-        with contextlib.suppress(asyncio.CancelledError):
-            await stack.aclose()
+        await close_despite_interrupt(stack)
     return run, context
 
 

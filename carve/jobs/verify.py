@@ -17,7 +17,7 @@ from carve.evidence.records import OWN_RUN, Run, RunStatus, Trial, Verdict
 from carve.evidence.runs import open_run
 from carve.evidence.summary import RunSummary, describe_trial, shape_of, summarise
 from carve.jobs.bounds import directory_of, require_range
-from carve.jobs.progress import Listener, Progress, silent
+from carve.jobs.progress import Listener, noting, silent
 from carve.jobs.recipe import MAX_TRIALS, TrialOptions, recipe_for
 from carve.jobs.trials import record_trials
 from carve.oracle.criteria import Outcome
@@ -118,7 +118,7 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
         if result.reasons:
             return result
         if request.repeat is None and recipe.repeat > summary.trials:
-            listener(Progress("", note=_why_more_trials(summary, recipe.repeat)))
+            noting(listener)(_why_more_trials(summary, recipe.repeat))
         settled = False
 
         def enough(trial: Trial) -> bool:

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -61,3 +62,21 @@ def test_bash_completes_runs(complete, carve):
 def test_help_has_an_example(carve, words):
     _, _, rest = carve(*words.split(), "--help").stdout.partition("Example")
     assert "carve" in rest.partition("Options:")[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [("bisec --good v1", "Did you mean `carve bisect`?"), ("-j 2 run -- true", "put run before")],
+)
+def test_a_subcommand_that_was_taken_for_a_directory_is_named(carve, line, hint):
+    done = carve(*line.split())
+    assert (done.returncode, hint in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("reduce", "verified"), ("run", "matched"), ("bisect", "first_bad"), ("bundle", "path")],
+)
+def test_a_usage_error_has_the_keys_that_scripts_read(carve, name, key):
+    answer = json.loads(carve(name, "--json", "--no-such-option").stdout)
+    assert (answer["status"], bool(answer[key])) == ("refused", False)

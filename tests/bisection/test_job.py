@@ -209,7 +209,7 @@ def test_a_runaway_regex_ends_the_search(repo, search):
         ({"confidence": float("nan")}, "out of range"),
         ({"repeat": 2, "min_failures": 3}, "--min-failures must lie between"),
         ({"repeat": 2, "confidence": 0.9}, "fixed rule"),
-        ({"inconclusive_exit_codes": [0]}, "0 cannot be both"),
+        ({"inconclusive_exit_codes": [0]}, "0 cannot be given to both"),
         ({"healthy_exit_codes": [256]}, "out of range"),
         ({"carry": ["../elsewhere"]}, "no such path inside"),
         ({"command": ["no-such-program"]}, "no such command"),

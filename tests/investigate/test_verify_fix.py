@@ -34,9 +34,9 @@ def test_the_whole_workflow(carve, carve_json, project):
     status, result = carve_json("verify", "latest", "--", "./check")
     assert (status, result["status"], result["candidate"]) == (2, "inconclusive", None)
     assert "no trial was made" in carve_json("inspect", result["id"])[1]["error"]
-    done = carve("verify", "latest", "--allow-change", *FIX, "--command", "./check", cwd=project)
+    done = carve("verify", "latest", "--allow-change", *FIX, "--command", "./check -v", cwd=project)
     assert (done.returncode, "--allow-change command:" in done.stderr) == (2, True)
-    done = carve("verify", "latest", "--allow-change", *FIX, "--", "./check", cwd=project)
+    done = carve("verify", "latest", "--allow-change", *FIX, "./check", cwd=project)
     assert done.returncode == 0
     assert "0 of 16 trials matched" in done.stdout
     assert "a rate of 17% or more" in done.stdout
