@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from carve.oracle.normalise import Site, plain
-from carve.oracle.readers import noise, read
+from carve.oracle.readers import BY_SHAPE, noise, read
+from carve.oracle.readers.block import REPORT, is_tally
 from carve.oracle.readers.build import COMPILER, LINKER
 from carve.oracle.readers.common import Failure, Tree
 from carve.oracle.readers.fallback import CHECK, OUTPUT
+from carve.oracle.readers.lint import LINTER, TYPE_CHECKER
 
 __all__ = ["Failure", "Fingerprint", "find_failures", "lock"]
 
@@ -17,23 +19,32 @@ SILENCE = Failure("", "", "", "")
 _NO_MESSAGE = Failure(OUTPUT, "", "", "")
 
 # Up to this many lines from an unknown tool are taken to tell of one failure, and all are
-# required. Of more, the first, the last and the first with an error's type are.
+# required. Of more, the first three, the last and the first with an error's type are.
 _MAX_MESSAGE_LINES = 4
 # Compilers stop at about this many errors, so a cut may uncover others that were there before.
 _MAX_BUILD_ERRORS = 10
 _MAX_TRIED = 50  # failures that lock considers, so that it stays quick when thousands differ
-_BUILD_TOOLS = (COMPILER, LINKER)
-_LISTING_TOOLS = (*_BUILD_TOOLS, CHECK)  # these go on after a failure, as test runners do
+_BUILD_TOOLS = (COMPILER, LINKER, TYPE_CHECKER)
+_LISTING_TOOLS = (*_BUILD_TOOLS, CHECK, LINTER)  # these go on after a failure, as test runners do
 _ERROR_TYPE = r"[\w.$]*(?:Error|Exception|Failure|Exit|Warning)\b|[A-Za-z_.$]+(?=: )"
 _TYPED_MESSAGE = r"[\w.$]*(?:Error|Exception): "
 _RANDOM_ID = r"\b(?:[0-9a-f]{4,}|\d+\.\d+|tmp\w{6,})\b"
 
 
-def find_failures(stdout: str, stderr: str, site: Site) -> tuple[Failure, ...]:
+def find_failures(
+    stdout: str, stderr: str, site: Site, wanted: "Fingerprint | None" = None
+) -> tuple[Failure, ...]:
     """Every failure in the output, the best one to lock onto first. Never empty."""
     if not stdout and not stderr:
         return (SILENCE,)
-    return read(plain(stdout, site), plain(stderr, site), Tree(site)) or (_NO_MESSAGE,)
+    output = plain(stdout, site), plain(stderr, site), Tree(site)
+    found = read(*output) or (_NO_MESSAGE,)
+    # A fingerprint is looked for in the way that it was taken. One that is made of plain lines
+    # still shows when a cut, or a newer carve, makes a report of the text around them.
+    if wanted and wanted.failure.tool not in BY_SHAPE and found[0].tool in BY_SHAPE:
+        lines = read(*output, by_shape=False)
+        return lines if wanted.matches(lines) else found
+    return found
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,8 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
         return None
     # A line from an unknown tool must not stand in for a test or a crash that comes and goes.
     recognised = any(run[0].tool != OUTPUT for run in runs)
-    for first in runs[0][:_MAX_TRIED]:
+    # A tally changes with every cut, so it is the last resort.
+    for first in sorted(runs[0][:_MAX_TRIED], key=_is_tally):
         if recognised and first.tool == OUTPUT:
             continue
         if chosen := _common(first, runs):
@@ -88,13 +100,21 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
 
 def _parts(chosen: Failure, run: Sequence[Failure]) -> list[Failure]:
     """The other failures of a run that may be the real reason for the chosen one."""
-    lines = [f for f in run if f.tool == OUTPUT and f != chosen]
-    # A heading says what failed. The first line with an error's type says how.
+    lines = [f for f in run if f.tool == OUTPUT and f != chosen and not _is_tally(f)]
+    if chosen.test and lines:  # a line that names only another failed test is about that one
+        others = "|".join({re.escape(f.test) for f in run if f.test and f.test != chosen.test})
+        named = re.compile(rf"(?<!\w)(?:{others or '(?!)'})(?!\w)").search
+        lines = [f for f in lines if chosen.test in f.error or not named(f.error)]
+    # A heading says what failed. The next lines, or the first with an error's type, say how.
     typed = [f for f in lines if re.match(_TYPED_MESSAGE, f.error)]
-    parts = lines if len(lines) < _MAX_MESSAGE_LINES else typed[:1] + lines[-1:]
+    parts = lines if len(lines) < _MAX_MESSAGE_LINES else lines[:2] + typed[:1] + lines[-1:]
     if not chosen.test and chosen.tool not in _LISTING_TOOLS:
         parts += [f for f in run if f.tool in _LISTING_TOOLS][:1]
     return parts
+
+
+def _is_tally(failure: Failure) -> bool:
+    return failure.tool == OUTPUT and is_tally(failure.error)
 
 
 def _common(wanted: Failure, runs: Sequence[Sequence[Failure]]) -> Failure | None:
@@ -120,7 +140,9 @@ def _identity(failure: Failure) -> tuple[str, ...]:
     """What noise may not touch: the error's type, and the test and place but for ids in them."""
     kind = re.match(_ERROR_TYPE, failure.error)
     names = failure.test, failure.place, kind[0] if kind else ""
-    return failure.tool, *(re.sub(_RANDOM_ID, "", name) for name in names)
+    # What passes for a test's name in a report may be a message.
+    ids = _RANDOM_ID + (r"|\b\d+\b" if failure.tool == REPORT else "")
+    return failure.tool, *(re.sub(ids, "", name) for name in names)
 
 
 def _merge(samples: Sequence[Failure]) -> Failure | None:

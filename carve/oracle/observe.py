@@ -49,7 +49,8 @@ def observe(
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
-    run = replace(run, failures=find_failures(out, err, Site(run.root, run.moving)))
+    site = Site(run.root, run.moving)
+    run = replace(run, failures=find_failures(out, err, site, criteria.fingerprint))
     try:
         held, marked = tuple(map(holds, criteria.patterns)), tuple(map(holds, criteria.markers))
     except _TooSlow as slow:

@@ -213,3 +213,30 @@ def test_an_unknown_runner_keeps_its_error_and_not_its_tallies():
     fingerprint = locked(report(7, 6))
     assert not fingerprint.matches(on_stderr(report(0, 6)))
     assert "Test Files" not in fingerprint.describe()
+
+
+@pytest.mark.parametrize(
+    ("stdout", "stderr"),
+    [
+        ("FAIL adds\n  see the log\n", "adds: the sum is {}\n"),
+        ("error: got {}\nFAIL adds\n  see above\n", ""),
+        ("FAIL adds\n  FAIL step\n    sum {}\n", ""),
+        ("Failures:\n\n1) adds\n  differs:\n  0: {}\n  1: 4\n", ""),
+        ("Failures:\n\n1) adds\n  differs:\n  1 | {}\n", ""),
+        ("not ok 1 - adds\n", "the sum is {}\n"),
+        ("error: it went wrong\nerror {}\n", ""),
+        ("total is {}\n", ""),
+        ("error in adds\nwrong sum {}\nerror in b\nerror in c\nerror in d\n", "halted\n"),
+    ],
+)
+def test_a_value_is_kept_wherever_a_report_puts_it(stdout, stderr):
+    def failures(value):
+        return find_failures(stdout.format(value), stderr.format(value), SITE)
+
+    assert lock([failures(7)]).matches(failures(7))
+    assert not lock([failures(7)]).matches(failures(0))
+
+
+def test_a_number_that_varies_in_a_verdict_is_noise():
+    report = "FAIL job on port {}\n  got 7\n".format
+    assert locked(report(4001), report(5273)).matches(on_stderr(report(6111)))

@@ -1,30 +1,39 @@
 """Readers turn the plain output of one family of tools into Failures.
 
-To add a tool, write a function from (text, tree) to Failures, and list it here with a piece of
-text without which it need not be called.
+Output is offered to the readers of particular runners, then to those that know a report by its
+shape, then to those for programs and compilers, and last to the fallback, which picks lines.
+Each is listed with a piece of text without which it need not be called.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from carve.oracle.readers import (
+    block,
     build,
     diff,
     fallback,
     go,
     java,
+    lint,
     native,
     node,
     perl,
     pytest,
     python,
+    reports,
     rust,
+    scripts,
     tap,
+    verdicts,
+    wrappers,
 )
-from carve.oracle.readers.common import Failure, Tree
+from carve.oracle.readers.common import MAX_FAILURES, Failure, Tree, failure
 
-MAX_FAILURES = 2000
+_MAX_REMARKS = 100
+_MAX_CHILD_LINES = 4
 
 _Readers = tuple[tuple[tuple[str, ...], Callable[[str, Tree], Iterable[Failure]]], ...]
 
@@ -43,8 +52,7 @@ _RUNNERS: _Readers = (
     (("\nFailures (",), java.read_junit5),
     ((" <<< ",), java.read_surefire),
 )
-# What ends a process comes first, then what stops a build, then what a program may survive.
-_PROGRAMS: _Readers = (
+_CRASHES: _Readers = (
     (("Sanitizer: ",), native.read_sanitizer),
     (("Assertion `", "Assertion '", "Assertion failed: "), native.read_assertion),
     (("terminate called",), native.read_terminate),
@@ -53,6 +61,10 @@ _PROGRAMS: _Readers = (
     (("Fatal Python error",), python.read_fatal),
     (("Exception in thread",), java.read_uncaught),
     (("Node.js v",), node.read_uncaught),
+)
+# What ends a process comes first, then what stops a build, then what a program may survive.
+_PROGRAMS: _Readers = (
+    *_CRASHES,
     (('File "',), python.read_tracebacks),
     ((" called at ",), perl.read),
     ((" error: ", " error TS"), build.read_compiler),
@@ -72,10 +84,100 @@ _SURVIVABLE = {
 }
 
 
-def read(stdout: str, stderr: str, tree: Tree) -> tuple[Failure, ...]:
+_Shapes = tuple[tuple[tuple[str, ...], Callable[[str], reports.Blocks]], ...]
+_TAP_REPORTS: _Shapes = ((("#   Failed test",), reports.commented), (("not ok",), reports.tap))
+_REPORTS: _Shapes = (
+    *_TAP_REPORTS,
+    (("[ RUN ",), reports.bracketed),
+    (("Failed example:",), reports.doctests),
+    (("✘ [fail]: ",), reports.ava),
+    ((" @ ",), reports.busted),
+    (("ASSERT:",), reports.shunit),
+    ((":F:", ":E:", "Failure in TEST", 'error: in "'), reports.located),
+    (("1) ", "2) ", "Failed tests:"), reports.numbered),
+    (("Failure:\n", "Error:\n"), reports.rails),
+    ((" Scenario",), reports.scenarios),
+    ((": FAILED", "ERROR: "), reports.ruled),
+)
+_TYPE_CHECKERS: _Readers = (((" - error TS", ": error:"), lint.read_types),)
+# The tools that `_read_by_shape` gives.
+BY_SHAPE = (block.REPORT, scripts.UNCAUGHT, lint.LINTER, lint.TYPE_CHECKER)
+
+
+def read(stdout: str, stderr: str, tree: Tree, by_shape: bool = True) -> tuple[Failure, ...]:
     text = f"\n{stdout}\n{stderr}\n"
-    if tests := _run(_RUNNERS, text, tree):
-        return tuple(tests)
+    tests = _run(_RUNNERS, text, tree)
+    if not tests:
+        found = by_shape and _read_by_shape(stdout, stderr, tree)
+        found = found or _read_program(stdout, stderr, tree)
+    elif by_shape and tests[0].tool == "tap":  # each of many tools writes it in its own way
+        found = _read_report(_TAP_REPORTS, text, tree) or tests
+    elif by_shape and (not tests[0].error or "\nPHPUnit " in text):  # the real report is inside
+        found = _read_by_shape(stdout, stderr, tree) or tests
+    else:
+        found = tests
+    if found is tests and not tests[0].error:
+        found = _with_remarks(tests, stdout, stderr, tree)
+    return tuple(dict.fromkeys(found))[:MAX_FAILURES]
+
+
+def _read_by_shape(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+    text = f"\n{stdout}\n{stderr}\n"
+    if found := list(islice(_read_wrapped(text, tree), MAX_FAILURES)):
+        return found
+    endings = (stream for stream in (stdout, stderr) if python.TRACEBACK in stream)
+    if _run(_CRASHES, text, tree) or any(map(python.sequel, endings)):
+        return []
+    if found := _read_report(_REPORTS, text, tree) or _run(_TYPE_CHECKERS, text, tree):
+        return found
+    if _run(_PROGRAMS, text, tree):
+        return []
+    for reader in (verdicts.read, scripts.read, lint.read):
+        (found, out), (more, err) = (reader(fallback.clip(s), tree) for s in (stdout, stderr))
+        if found or more:
+            return _with_remarks([*found, *more][:MAX_FAILURES], out, err, tree)
+    return []
+
+
+def _with_remarks(found: list[Failure], stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+    """These failures may not tell it all, so errors in the rest of the output count too."""
+    told = "\n".join(each.error for each in found)
+    return found + [
+        line
+        for line in fallback.remarks(stdout, stderr, tree)[:_MAX_REMARKS]
+        if re.search(r"[^\W\d]", line.error)
+        and not line.error.startswith(("not ok", "--- FAIL: ", "FAIL\t"))
+        and line.error not in told
+    ]
+
+
+def _read_report(shapes: _Shapes, text: str, tree: Tree) -> list[Failure]:
+    for markers, shape in shapes:
+        if any(marker in text for marker in markers):
+            blocks = islice(shape(text), MAX_FAILURES)
+            found = (block.report(test, body, tree) for test, body in blocks)
+            if explained := [each for each in found if each.error]:
+                return explained
+    return []
+
+
+def _read_wrapped(text: str, tree: Tree) -> Iterator[Failure]:
+    if '"Action":"output"' in text:
+        inner = go.read_tests(wrappers.without_go_json(text), tree)
+        yield from (replace(each, tool=block.REPORT) for each in inner)
+    for test, ending, output in wrappers.children(text):
+        found = read(output, "", tree)
+        lines = [each.error for each in found if each.tool == fallback.OUTPUT]
+        lines = [line for line in lines if not block.is_tally(line)] or lines
+        del lines[_MAX_CHILD_LINES - 1 : -1]
+        known = [each for each in found if each.tool != fallback.OUTPUT]
+        for each in known or [Failure("", "", "", "")]:
+            name = f"{test} {each.test}".strip()
+            yield failure(block.REPORT, name, [ending, each.error, *lines], each.place)
+
+
+def _read_program(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+    text = f"\n{stdout}\n{stderr}\n"
     found = _run(_PROGRAMS, text, tree)
     causes = [failure for failure in found if not failure.error.startswith(_RELAYS)]
     if not causes:
@@ -92,7 +194,7 @@ def read(stdout: str, stderr: str, tree: Tree) -> tuple[Failure, ...]:
             causes += fallback.alarms(sequel, tree)
     elif causes[0].tool in _SURVIVABLE:
         causes += fallback.alarms(re.sub(_SURVIVABLE[causes[0].tool], "", text), tree)
-    return tuple(dict.fromkeys(causes))[:MAX_FAILURES]
+    return causes
 
 
 def _run(readers: _Readers, text: str, tree: Tree) -> list[Failure]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from carve.oracle.normalise import Site, steady
 
+MAX_FAILURES = 2000  # read of one run
 MAX_ERROR = 1500  # characters kept of a message; a checksum stands for the middle of a longer one
 MAX_NAME = 400
 _MAX_NORMALISED = 100_000
@@ -109,6 +110,11 @@ def before(pattern: str, text: str) -> str:
     """The text up to the first match of a pattern, or all of it."""
     match = re.search(pattern, text, re.MULTILINE)
     return text[: match.start()] if match else text
+
+
+def indent(line: str) -> int:
+    head = line[:1000]
+    return len(head) - len(head.lstrip())
 
 
 def _bound(text: str, limit: int) -> str:

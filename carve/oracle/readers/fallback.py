@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from carve.oracle.readers import java, node
-from carve.oracle.readers.common import Failure, Tree, failure
+from carve.oracle.readers.common import Failure, Tree, failure, indent
 
 OUTPUT = "output"
 CHECK = "check"  # one of the failed checks of a home-made test script
@@ -44,7 +44,8 @@ _WARNING = r"(?i:(?:\S+: )?\[?(?:warn(?:ing)?|note|hint)[:\]])|[^a-z]{0,40}\bWAR
 _TALLY = (
     r"(?i)(?!.*(?:expected|got)\b)\W*+(?:(?:[a-z]+:? ++){0,3}\d+(?:/\d+| of \d+)? (?:\w+ )?"
     r"(?:tests?|checks?|passed|failed|failures?|errors?|warnings?|problems?)\b(?!: *[a-z])"
-    r"|(?:tests?|pass(?:ed)?|fail(?:ed|ures)?|errors|total)(?: \w+)?:? +\d+(?:[,;]|$| \w+[,:]))"
+    r"|(?:tests?|pass(?:ed)?|fail(?:ed|ures)?|errors|total)(?: (?!is |was )\w+)?:? +\d+"
+    r"(?:[,;]|$| \w+[,:]))"
 )
 _PROGRESS = (
     r"(?i)\W*+(?:(?:load|start|runn|build|compil|clean|check|read|writ|process|test|link|install"
@@ -63,7 +64,7 @@ _VERDICT = (
 
 def read(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
     """One Failure for each part of the message. Empty if there is none."""
-    out, err = _clip(stdout), _clip(stderr)
+    out, err = clip(stdout), clip(stderr)
     messages = [*_alarms(err), *_alarms(out)]
     # The last word on stderr counts even if it sounds harmless: an alarm may be an old log line.
     last = _last(err) or ("" if messages else _last(out))
@@ -77,7 +78,19 @@ def read(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
 
 def alarms(text: str, tree: Tree) -> list[Failure]:
     """Only the lines that plainly tell of an error."""
-    return [_failure(OUTPUT, message, tree) for message in _alarms(_clip(text))]
+    return [_failure(OUTPUT, message, tree) for message in _alarms(clip(text))]
+
+
+def remarks(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+    """The lines that plainly tell of an error, and the last word on stderr."""
+    last = _last(clip(stderr))
+    return alarms(f"{stderr}\n{stdout}", tree) + ([_failure(OUTPUT, last, tree)] if last else [])
+
+
+def from_alarm(text: str) -> str:
+    """The text from its first line that sounds like an error."""
+    first = next(_alarms(clip(text)), "").partition("\n")[0]
+    return text[text.find(first) :] if first else ""
 
 
 def is_filler(line: str) -> bool:
@@ -101,7 +114,7 @@ def _is_aside(line: str) -> bool:
     return any(_is(kind, line) for kind in (_CHATTER, _WARNING, _TALLY))
 
 
-def _clip(text: str) -> str:
+def clip(text: str) -> str:
     if len(text) <= 2 * _WINDOW:
         return text
     head, tail = text[:_WINDOW].rpartition("\n")[0], text[-_WINDOW:]
@@ -130,13 +143,8 @@ def _alarms(text: str) -> Iterator[str]:
 
 
 def _continues(message: list[str], line: str) -> bool:
-    deeper = _indent(line) > _indent(message[0])
+    deeper = indent(line) > indent(message[0])
     return deeper or message[-1].endswith(":") or _is(_VALUE, line)
-
-
-def _indent(line: str) -> int:
-    head = line[:_HEAD]
-    return len(head) - len(head.lstrip())
 
 
 def _last(text: str) -> str:

@@ -16,14 +16,14 @@ _SOURCES = ("", "src/", "test/", "src/main/java/", "src/test/java/")
 def read_junit4(text: str, tree: Tree) -> Iterator[Failure]:
     for _, report in sections(r"^There (?:was 1 failure|were \d+ failures):$", text):
         for heading, body in sections(r"^\d+\) (.+)$", before(r"^FAILURES!!!", report)):
-            yield failure("junit", _unnumbered(heading[1]), *_explain(body, tree))
+            yield failure("junit", _unnumbered(heading[1]), *explain(body, tree))
 
 
 def read_junit5(text: str, tree: Tree) -> Iterator[Failure]:
     for _, report in sections(r"^Failures \(\d+\):$", text):
         for heading, body in sections(r"^  JUnit \w+:(.+)$", report):
             yield failure(
-                "junit", _unnumbered(heading[1]), *_explain(body.partition("=> ")[2], tree)
+                "junit", _unnumbered(heading[1]), *explain(body.partition("=> ")[2], tree)
             )
 
 
@@ -32,14 +32,14 @@ def read_surefire(text: str, tree: Tree) -> Iterator[Failure]:
         if not heading[1].startswith("Tests run:"):
             test = heading[1].partition(" Time elapsed")[0].rstrip(" -")
             yield failure(
-                "junit", _unnumbered(test), *_explain(before(r"^\[(?:INFO|ERROR)\]", body), tree)
+                "junit", _unnumbered(test), *explain(before(r"^\[(?:INFO|ERROR)\]", body), tree)
             )
 
 
 def read_uncaught(text: str, tree: Tree) -> Iterator[Failure]:
     threads = list(sections(r'Exception in thread "([^"\n]*)" ', text))
     for _, body in sorted(threads, key=lambda thread: thread[0][1] != "main"):
-        yield failure("java", "", *_explain(body, tree))
+        yield failure("java", "", *explain(body, tree))
 
 
 def _unnumbered(test: str) -> str:
@@ -47,7 +47,7 @@ def _unnumbered(test: str) -> str:
     return re.sub(r"\[\d+(?=[\]:])", "[<n>", test)
 
 
-def _explain(trace: str, tree: Tree) -> tuple[str, str]:
+def explain(trace: str, tree: Tree) -> tuple[str, str]:
     links = []
     for link in re.split(r"(?m)^ *Caused by: ", trace):
         # The JVM numbers unnamed locals in order of declaration.

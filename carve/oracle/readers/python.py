@@ -8,6 +8,8 @@ from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by,
 
 Link = tuple[str, list[Frame]]  # one exception: its message, and its frames, outermost first
 
+TRACEBACK = "Traceback (most recent call last):\n"
+
 _SCRIPT_ENTRIES = ("<module>", "_run_module_as_main")
 _ENTRIES = (*_SCRIPT_ENTRIES, "_bootstrap", "_bootstrap_inner")
 _MISSES = ("KeyError", "IndexError", "AttributeError", "StopIteration")
@@ -62,7 +64,7 @@ def _ended_child(earlier: str, later: str) -> bool:
 
 def sequel(stream: str) -> str | None:
     """What follows the last traceback, or None unless that one looks as if it ended its process."""
-    earlier, start, traceback = stream.rpartition("Traceback (most recent call last):\n")
+    earlier, start, traceback = stream.rpartition(TRACEBACK)
     if not start:
         return "\n" if '  File "' in stream else None
     if not earlier.endswith("| "):  # else it is a member of an exception group

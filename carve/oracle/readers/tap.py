@@ -9,12 +9,15 @@ from carve.oracle.readers.common import Failure, Tree, before, failure, sections
 _VALUES = ("name", "error", "message", "expected", "actual", "found", "wanted", "signal")
 
 
+def explanations(text: str) -> Iterator[tuple[str, str]]:
+    """Test::More explains its failures on stderr, away from the results."""
+    for heading, body in sections(r"^ *#   Failed test(?: '(.*)'$|(?= at ))", text):
+        first, _, rest = body.removeprefix("\n").partition("\n")
+        yield heading[1], f"{first}\n" + before(r"^(?! *#  | *# *$)| *#   Failed ", rest)
+
+
 def read(text: str, tree: Tree) -> Iterator[Failure]:
-    # Test::More explains its failures on stderr, away from the results.
-    explained = {
-        heading[1]: before(r"^(?! *#  )", body.removeprefix("\n"))
-        for heading, body in sections(r"^ *#   Failed test '(.*)'$", text)
-    }
+    explained = {test: before(r"^(?! *#  )", body) for test, body in explanations(text)}
     for result, body in sections(r"^( *)(not )?ok\b(?: \d+)?(?: -)? ?(.*)\n", text):
         indent, failed, test = result.groups()
         if not failed or re.search(r"(?i)# (?:todo|skip)", test):
