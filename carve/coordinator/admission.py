@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import re
-import textwrap
+from dataclasses import replace
 
+from carve.coordinator.refusals import tail
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
+from carve.workers.background import detached, stop
 from carve.workers.node import Node
 from carve.workers.pool import Pool
 from carve.workers.task import Task
@@ -28,7 +30,14 @@ async def first_run(pool: Pool, task: Task, whole: Candidate) -> Observation:
     On a cluster, the answer is the one that the nodes agree on, since the first may be broken.
     """
     if any(node.is_local for node in pool.nodes):
-        return await pool.run(task, whole)
+        # The next two runs must overlap, which they would not if one first waited for its copy.
+        filling = detached(pool.fill(whole))
+        try:
+            seen = await pool.run(task, whole)
+            await filling
+        finally:
+            await stop([filling])
+        return seen
     doubted: set[str] = set()
 
     async def hold(_node: Node) -> None:
@@ -64,10 +73,8 @@ def admit_others(pool: Pool, task: Task, whole: Candidate, tries: int) -> None:
             # A node's first run finds every cache cold.
             is_doubtful = seen.ending in (Ending.LOST, Ending.TIMEOUT) and not doubts
             misses, doubts = misses + (not is_doubtful), doubts + is_doubtful
-        lines = (seen.broke_must_pass or seen.excerpt).strip().splitlines()[-12:]
-        output = textwrap.indent("\n".join(line[:300] for line in lines), "    ")
-        reason = f"the failure does not reproduce ({seen.describe_ending()})\n{output}"
-        pool.set_aside(node, reason.rstrip())
+        output = tail(replace(seen, excerpt=seen.broke_must_pass or seen.excerpt))
+        pool.set_aside(node, f"the failure does not reproduce ({seen.describe_ending()}){output}")
 
     pool.screen(gate, trusted=pool.nodes)
     pool.races_stragglers = True

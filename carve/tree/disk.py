@@ -10,6 +10,9 @@ from collections.abc import Iterable
 
 from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 
+# These go to any depth, and follow no link.
+REMOVE_SCRIPT = 'rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }'
+
 
 def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> os.stat_result | None:
     """Make a new path, and return a file's status.
@@ -78,8 +81,12 @@ def remove(full: str | os.PathLike[str]) -> None:
             return os.unlink(full)
         with contextlib.suppress(OSError, RecursionError):
             return shutil.rmtree(full)
-        # These go to any depth, and follow no link.
-        script = 'chmod -R u+rwx "$1"; rm -rf "$1"'
-        subprocess.run(["/bin/sh", "-c", script, "sh", os.path.abspath(full)], capture_output=True)
+        remove_directory(full)
         if os.path.lexists(full):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(full))
+
+
+def remove_directory(full: str | os.PathLike[str]) -> None:
+    """As far as that can be done, and in another process, which holds no thread of this one up."""
+    command = ["/bin/sh", "-c", REMOVE_SCRIPT, "sh", os.path.abspath(full)]
+    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, cwd="/")

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from carve.errors import CarveError
-from carve.tree.blobs import Blobs
+from carve.tree.blobs import CHUNK_BYTES, Blobs
 from carve.tree.listing import entry_of
 from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
@@ -18,6 +19,7 @@ from carve.units import show_bytes
 
 MAX_FILES = 500_000
 MAX_BYTES = 16 << 30
+_READ_AHEAD = 128  # Files.
 
 # The file that marks a directory as carve's own result.
 RESULT_MARKER = ".carve/result.json"
@@ -73,6 +75,7 @@ class _Scanner:
         self.skip = {os.path.relpath(os.path.realpath(path), self.root) for path in skip}
         self.keep = self._globs(selection.keep, "--keep")
         self.only = self._globs(selection.only, "--only")
+        self.only_patterns = [it for it in selection.only if not it.startswith("!")]
         self.exclude = self._globs(selection.exclude, "--exclude")
         self.link = self._globs(selection.link, "--link")
         self.linked: list[str] = []
@@ -136,7 +139,8 @@ class _Scanner:
         if is_directory:
             if os.path.exists(f"{item.path}/{RESULT_MARKER}") or path == ".carve":
                 return None
-            if not chosen and holds_dependencies(item):
+            is_named = any(item.name in pattern.split("/") for pattern in self.only_patterns)
+            if not (chosen or is_named) and holds_dependencies(item):
                 return Role.PREREQUISITE
         return Role.CUT if chosen or not self.selection.only else Role.KEEP
 
@@ -153,7 +157,9 @@ class _Scanner:
     def read(self, found: list[_Found]) -> Snapshot:
         entries: dict[str, Entry] = {}
         shared: dict[str, Entry] = {}
-        for path, status, role, is_shared in found:
+        for at, (path, status, role, is_shared) in enumerate(found):
+            if not at % _READ_AHEAD:
+                self._read_ahead(found[at + _READ_AHEAD : at + 2 * _READ_AHEAD])
             entry = self._entry(path, status, role)
             if not is_shared:
                 entries[path] = entry
@@ -174,6 +180,15 @@ class _Scanner:
         if self.selection.only and all(e.role is not Role.CUT for e in entries.values()):
             raise CarveError(f"--only {' '.join(self.selection.only)} leaves nothing to reduce")
         return Snapshot(self.origins, entries, shared)
+
+    def _read_ahead(self, found: list[_Found]) -> None:
+        """A disk serves many small reads at once in little more time than one."""
+        if sys.platform == "linux":
+            for path, status, role, _ in found:
+                if stat.S_ISREG(status.st_mode) and role is not Role.PREREQUISITE:
+                    descriptor = os.open(f"{self.root}/{path}", os.O_RDONLY)
+                    os.posix_fadvise(descriptor, 0, CHUNK_BYTES, os.POSIX_FADV_WILLNEED)
+                    os.close(descriptor)
 
     def _entry(self, path: str, status: os.stat_result, role: Role) -> Entry:
         full = f"{self.root}/{path}"

@@ -5,12 +5,22 @@ import contextlib
 import itertools
 from dataclasses import replace
 
-from carve.oracle.observation import Observation
+from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
 from carve.workers.background import detached
 from carve.workers.shipping import Shipper
 from carve.workers.task import Task
 from carve.workers.wire import Host, HostLost, Probe, pack, unpack
+
+_STOPPED = "stopped_run"
+
+
+def stopped_run(error: asyncio.CancelledError | TimeoutError, seconds: float) -> Observation:
+    """What a run with `keep_output` had shown when its caller was cancelled, or ran out of time."""
+    is_timeout = isinstance(error, TimeoutError)
+    ending = Ending.TIMEOUT if is_timeout else Ending.CANCELLED
+    seen = getattr(error.__cause__ if is_timeout else error, _STOPPED, Observation(ending))
+    return replace(seen, ending=ending, status=None, seconds=seconds)
 
 
 class Node:
@@ -25,7 +35,7 @@ class Node:
         self.fault = ""  # Why it was set aside, if it was.
         self.is_slow = False
         self.finished = self.lost_in_a_row = 0
-        self.probes = self.probe_bytes = 0
+        self.probe_bytes = 0
         self._numbers = itertools.count()
 
     async def run(
@@ -41,14 +51,19 @@ class Node:
                 probe = Probe(probe.number, slot, task, base, candidate.delta)
                 self.last_tree[slot] = candidate.key
             message = pack(probe)
-            self.probes += 1
             self.probe_bytes += len(message)
             call = detached(self.host.call(method, message))
             try:
                 answer = await asyncio.shield(call)
-            except asyncio.CancelledError:
+            except asyncio.CancelledError as cancellation:
                 await self._stop(probe.number, call)
+                if task.keep_output and not call.cancelled() and not call.exception():
+                    # Not a subclass, which `asyncio.timeout` in Python 3.11 would let through.
+                    vars(cancellation)[_STOPPED] = self._observation(call.result(), slot)
                 raise
+        return self._observation(answer, slot)
+
+    def _observation(self, answer: bytes, slot: int) -> Observation:
         return replace(unpack(Observation, answer), node=self.name, slot=slot)
 
     async def _stop(self, number: int, call: asyncio.Future[bytes]) -> None:

@@ -1,6 +1,7 @@
 """Slots on any number of nodes. A job asks for a run, and the pool finds it a place."""
 
 import asyncio
+import contextlib
 import statistics
 from collections import deque
 from collections.abc import Callable
@@ -79,6 +80,16 @@ class Pool(Roster):
         finally:
             node.free.append(slot)
             self._wake()
+
+    async def fill(self, candidate: Candidate) -> None:
+        """Have a free slot hold a tree, ahead of a run. A fault is left for that run to meet."""
+        if seat := self._take_free(None, avoid=None):
+            self.runs -= 1
+            try:
+                with contextlib.suppress(HostLost, CarveError):
+                    await seat[0].run(seat[1], Task(()), candidate)
+            finally:
+                self._release(seat)
 
     async def _run_watched(
         self, seat: Seat, task: Task, candidate: Candidate | None

@@ -1,17 +1,19 @@
 """A temporary directory that goes away even if its owner is killed."""
 
-import contextlib
 import errno
 import os
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 from carve.errors import CarveError
-from carve.tree.disk import remove
+from carve.tree.disk import REMOVE_SCRIPT
 
 # The pipe closes when the owner dies. The pause lets the supervisors end their commands first.
-_JANITOR = 'read _ && exit; sleep 2; chmod -R u+rwx "$1"; rm -rf "$1"'
+_JANITOR = f"read _ || sleep 2; {REMOVE_SCRIPT}"
+# Copies of a large tree can take a minute to remove, for which nobody should have to wait.
+_REMOVAL_SECONDS = 5
 
 DISK_FULL = os.strerror(errno.ENOSPC).lower()
 
@@ -45,12 +47,9 @@ class Scratch:
         )
 
     def close(self) -> None:
-        try:
-            # What another user made in it, as a container does, is no reason to lose a result.
-            with contextlib.suppress(OSError):
-                remove(self.path)
-        finally:
-            self._janitor.communicate(b"\n")
+        removal = threading.Thread(target=self._janitor.communicate, args=[b"\n"], daemon=True)
+        removal.start()
+        removal.join(_REMOVAL_SECONDS)
 
     def __enter__(self) -> Path:
         return self.path

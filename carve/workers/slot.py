@@ -118,7 +118,7 @@ class Slot:
         if len(self._stamps) > _SET_ASIDE_FROM and not trash.exists():
             with contextlib.suppress(OSError):
                 (self.home / "tree").rename(trash)
-                threading.Thread(target=_remove_if_possible, args=[trash], daemon=True).start()
+                threading.Thread(target=disk.remove_directory, args=[trash], daemon=True).start()
         self.empty()
 
     def files(self) -> list[str]:
@@ -224,11 +224,6 @@ class Slot:
         elif entry.kind is Kind.FILE:
             chunks = self._blobs.chunks(entry.digest)
         self._stamps.take(path, disk.create(f"{self.root}/{path}", entry, chunks))
-
-
-def _remove_if_possible(directory: Path) -> None:
-    with contextlib.suppress(OSError):
-        disk.remove(directory)
 
 
 def discard(directory: Path) -> None:

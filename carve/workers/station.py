@@ -60,8 +60,8 @@ class Station:
             self._clear()
             time.sleep(_FULL_DISK_SECONDS)
             failed = self._make_ready(task, checkout)
-        if failed:
-            return failed
+        if failed or not task.argv:
+            return failed or Observation(Ending.NOT_STARTED)
         order = replace(self._order(task.argv, task, checkout), keep_children=keep_children)
         if task.trace:
             files = self.slot.files()

@@ -10,7 +10,7 @@ from carve.workers.process import Limits
 class Task:
     """In `argv` and `env`, the source's absolute path is replaced by the slot's."""
 
-    argv: tuple[str, ...]
+    argv: tuple[str, ...]  # With none, the slot is only filled.
     criteria: Criteria = field(default_factory=Criteria)
     limits: Limits = field(default_factory=Limits)
     cwd: str = "."  # Relative to the tree. With no tree: the absolute directory to run in.

@@ -1,6 +1,7 @@
 """What carve itself costs: for each probe, and before the first one, as the tree grows.
 
 python tests/benchmarks/scale.py probe --files 100 10000
+python tests/benchmarks/scale.py probe --files 100 --packages 1000 [--writes]
 python tests/benchmarks/scale.py start --files 100000 --bytes 1000000000
 """
 
@@ -28,6 +29,7 @@ from carve.workers.pool import Placement
 BASELINE_RUNS = 4
 LINE_BYTES = 50
 FILES_PER_DIRECTORY = 20
+FILES_PER_PACKAGE = 30
 
 
 def write_tree(root, files, total_bytes):
@@ -39,6 +41,14 @@ def write_tree(root, files, total_bytes):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{f'value_{number} = 1':<{LINE_BYTES - 1}}\n" * lines)
     (root / "t.sh").write_text("echo 'error: boom'; exit 1\n")
+
+
+def write_packages(root, packages):
+    for number in range(packages * FILES_PER_PACKAGE):
+        package = number // FILES_PER_PACKAGE
+        path = root / f"node_modules/p{package}/d{number % 3}/f{number}.js"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"module.exports = {number}\n")
 
 
 async def probe_cost(source, args):
@@ -92,6 +102,8 @@ def main():
     parser.add_argument("what", choices=["probe", "start"])
     parser.add_argument("--files", type=int, nargs="+", default=[100, 10_000])
     parser.add_argument("--bytes", type=int, default=0, help="of the whole tree")
+    parser.add_argument("--packages", type=int, default=0, help="in node_modules")
+    parser.add_argument("--writes", action="store_true", help="the command writes to a package")
     parser.add_argument("--probes", type=int, default=200)
     parser.add_argument("--no-ray", action="store_true")
     args = parser.parse_args()
@@ -99,6 +111,10 @@ def main():
         with tempfile.TemporaryDirectory() as home:
             source = Path(home, "source")
             write_tree(source, files, args.bytes)
+            write_packages(source, args.packages)
+            if args.writes:
+                script = source / "t.sh"
+                script.write_text("echo > node_modules/p0/made.js; " + script.read_text())
             os.sync()  # Or writing the source would compete with copying it.
             is_probe = args.what == "probe"
             cost = asyncio.run(probe_cost(source, args)) if is_probe else start_cost(source, args)

@@ -9,6 +9,7 @@ from carve.errors import CarveError
 from carve.oracle.observation import Ending
 from carve.tree.delta import Delta
 from carve.workers import shipping
+from carve.workers.node import stopped_run
 
 
 async def test_cancelled_runs_give_their_slots_back_and_no_slot_is_shared(tmp_path, make_tree):
@@ -178,3 +179,20 @@ async def test_any_of_many_bases_gives_its_own_content(tmp_path, make_tree):
         picked = chance.choices(trees, k=90)
         runs = await asyncio.gather(*(farm.pool.run(sh("cat f"), t.candidate()) for t in picked))
         assert [seen.excerpt.encode() for seen in runs] == [tree.read("f") for tree in picked]
+
+
+async def test_a_stopped_run_keeps_its_output(tmp_path):
+    async def run():
+        try:
+            await farm.pool.run(task)
+        except asyncio.CancelledError as cancellation:
+            return stopped_run(cancellation, 1)
+
+    async with open_farm(tmp_path) as farm:
+        farm.add("a")
+        task = sh("echo so far; touch said; sleep 200", cwd=str(tmp_path), keep_output=True)
+        running = asyncio.create_task(run())
+        await until((tmp_path / "said").exists)
+        running.cancel()
+        seen = await running
+        assert (seen.ending, seen.stdout) == ("cancelled", b"so far\n")

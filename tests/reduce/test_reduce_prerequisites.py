@@ -79,3 +79,9 @@ def test_every_run_counts_against_the_budget(reduce, make_tree, log):
     command = f"echo >> {log}; echo >> node_modules/dep/a.js; sh t.sh"
     done = reduce(source, "--max-runs", 7, "--", command).verified("limit_reached")
     assert len(logged(log)) == done.json["runs"] == 7
+
+
+def test_only_can_name_a_package(reduce, make_tree):
+    source = make_tree({"node_modules/dep/t.sh": padding(3) + FAIL, "node_modules/other/a.js": "1"})
+    done = reduce(source, "--only", "node_modules/dep", "--", "sh", "node_modules/dep/t.sh")
+    assert done.verified().lines("node_modules/dep/t.sh") == [FAIL.strip()]

@@ -175,7 +175,7 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
 
     async def counted(node, slot, task, candidate, *rest):
         seen = await run(node, slot, task, candidate, *rest)
-        probes[candidate.key] += not task.trace
+        probes[candidate.key] += bool(task.argv) and not task.trace
         return seen
 
     monkeypatch.setattr(Node, "run", counted)

@@ -12,7 +12,7 @@ from carve.errors import CarveError
 from carve.units import show_duration
 from carve.workers.node import Node
 from carve.workers.pool import Placement, Pool
-from carve.workers.ray.frames import ADDRESS_FORMS
+from carve.workers.ray.frames import ADDRESS_FORMS, last_line
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
 from carve.workers.wire import HostLost
 
@@ -75,7 +75,7 @@ class Cluster:
             except GatewayLost:
                 raise CarveError(f"lost the Ray cluster at {self._address}") from None
             except (HostLost, RuntimeError) as error:  # The head may be restarting.
-                self._trouble = str(error).strip().rpartition("\n")[2]
+                self._trouble = last_line(error)
                 nodes, landed = None, []
             if nodes is not None:
                 self._note_nodes(nodes)
@@ -170,7 +170,7 @@ class Cluster:
                     pool.recount()
             except (HostLost, TimeoutError, RuntimeError) as error:
                 actor.end(HostLost("it did not start"))
-                cause = str(error).strip().rpartition("\n")[2] or "no answer"
+                cause = last_line(error) or "no answer"
                 self._trouble = f"on {site.name}, carve's worker did not start ({cause})"
                 if not isinstance(error, RuntimeError):
                     return _SHUNNED_SECONDS

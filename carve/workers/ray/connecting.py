@@ -14,7 +14,7 @@ from ray._private.accelerators import get_all_accelerator_resource_names
 from ray._private.node import Node
 
 from carve.errors import CarveError
-from carve.workers.ray.frames import ADDRESS_FORMS
+from carve.workers.ray.frames import ADDRESS_FORMS, last_line
 
 _OBJECT_STORE_BYTES = 80 << 20  # The least that Ray accepts. It holds only messages in transit.
 # A raylet insists on two living agents, and waits for them unless it is told their ports.
@@ -113,10 +113,10 @@ def _reach(address: str) -> str:
 
 
 def _explain(address: str, error: BaseException) -> str:
-    text, cause = "", error
-    while cause:
-        text += f"{type(cause).__name__}: {cause}\n"
-        cause = cause.__cause__ or cause.__context__  # type: ignore[assignment]
+    text, link = "", error
+    while link:
+        text += f"{type(link).__name__}: {link}\n"
+        link = link.__cause__ or link.__context__  # type: ignore[assignment]
     if re.search("Authentication|UNAUTHENTICATED", text):
         return (
             f"the Ray cluster at {address} did not accept this machine's token, or there is none. "
@@ -133,5 +133,5 @@ def _explain(address: str, error: BaseException) -> str:
             f"the Ray head at {address} could not start a process for this client. See its "
             "ray_client_server logs, and start it with GRPC_ENABLE_FORK_SUPPORT=0"
         )
-    last_line = str(error).strip().rpartition("\n")[2].rstrip(".")
-    return f"cannot join a Ray cluster at {address}: {last_line}. {ADDRESS_FORMS}"
+    cause = last_line(error).rstrip(".")
+    return f"cannot join a Ray cluster at {address}: {cause}. {ADDRESS_FORMS}"

@@ -17,5 +17,10 @@ class Reply(enum.IntEnum):
     CRASHED = 3  # Any other exception, with its traceback.
 
 
+def last_line(error: BaseException) -> str:
+    """Ray's errors hold a traceback, which ends with the cause."""
+    return str(error).strip().rpartition("\n")[2]
+
+
 def reader() -> Any:
     return msgpack.Unpacker(max_buffer_size=(1 << 31) - 1, unicode_errors="surrogatepass")

@@ -9,6 +9,7 @@ from dataclasses import replace
 from carve.tree.disk import remove
 from carve.workers.node import Node
 from carve.workers.pool import Pool
+from carve.workers.ray.frames import last_line
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, Link
 from carve.workers.wire import Host, HostLost, Settings, pack
 from carve.workers.worker import Worker
@@ -114,5 +115,5 @@ class LocalRay:
         return actor
 
     def _do_without(self, error: Exception) -> None:
-        reason = str(error).strip().rpartition("\n")[2] or f"no answer in {_BOOT_SECONDS} s"
+        reason = last_line(error) or f"no answer in {_BOOT_SECONDS} s"
         self._pool.say(f"the local Ray failed ({reason}); going on as with --no-ray")
