@@ -10,22 +10,29 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
-_SCALARS = (str, int, float, bool, bytes, types.NoneType)
+# Most values are of these types, and every probe passes through here, so they cost no call.
+_SCALARS = frozenset((str, int, float, bool, bytes, types.NoneType))
+_Reader = Callable[[Any], Any]
 
 
 def to_plain(value: Any) -> Any:
     """Dataclasses become dicts, tuples lists, enums their values and paths strings."""
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, tuple | list):
-        return [to_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, (tuple, list)):
+        return [item if type(item) in _SCALARS else to_plain(item) for item in value]
     if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return value._value_
+    if not isinstance(value, dict):
+        if hasattr(value, "__fspath__"):
+            return os.fspath(value)
+        value = {name: getattr(value, name) for name in _field_names(cast(Any, type(value)))}
+    return {key: item if type(item) in _SCALARS else to_plain(item) for key, item in value.items()}
+
+
+@functools.cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
 
 
 def from_plain(kind: type[T], data: Any) -> T:
@@ -43,7 +50,7 @@ def _expect(data: Any, *kinds: type) -> Any:
 
 
 @functools.cache
-def _reader(kind: Any) -> Callable[[Any], Any]:
+def _reader(kind: Any) -> _Reader:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         (inner,) = (option for option in arguments if option is not types.NoneType)
@@ -54,8 +61,7 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
     if origin is list or (origin is tuple and arguments[-1] is ...):
         return lambda data: origin(map(_reader(arguments[0]), _expect(data, list, tuple)))
     if origin is tuple:
-        readers = [_reader(argument) for argument in arguments]
-        return lambda data: tuple(read(item) for read, item in zip(readers, data, strict=True))
+        return _row_reader(arguments, lambda *items: items)
     if kind is Any or origin is typing.Literal:
         return lambda data: data
     if kind in _SCALARS:
@@ -63,14 +69,30 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
         return lambda data: _expect(data, *accepted)
     if dataclasses.is_dataclass(kind):
         hints, build = typing.get_type_hints(kind), cast(Any, kind)
+        ready = {name: _ready_types(hint) for name, hint in hints.items()}
         return lambda data: build(
             **{
-                name: _reader(hints[name])(item)
+                name: item if type(item) in ready[name] else _reader(hints[name])(item)
                 for name, item in _expect(data, dict).items()
                 if name in hints
             }
         )
     if issubclass(kind, tuple):
-        fields = _reader(types.GenericAlias(tuple, tuple(typing.get_type_hints(kind).values())))
-        return lambda data: kind(*fields(data))
-    return cast(Callable[[Any], Any], kind)  # An enum or a path.
+        return _row_reader(tuple(typing.get_type_hints(kind).values()), kind)
+    return cast(_Reader, kind)  # An enum or a path.
+
+
+def _row_reader(kinds: tuple[Any, ...], build: Callable[..., Any]) -> _Reader:
+    columns = [(_ready_types(kind), _reader(kind)) for kind in kinds]
+    return lambda data: build(
+        *[
+            item if type(item) in ready else read(item)
+            for (ready, read), item in zip(columns, data, strict=True)
+        ]
+    )
+
+
+def _ready_types(kind: Any) -> frozenset[object]:
+    """Those that a field of this kind takes as they are."""
+    is_union = typing.get_origin(kind) in (types.UnionType, typing.Union)
+    return _SCALARS.intersection(typing.get_args(kind) if is_union else [kind])
