@@ -23,6 +23,7 @@ from carve.tree.blobs import Blobs
 from carve.tree.tree import Candidate, Tree
 from carve.units import show_bytes, show_duration
 from carve.workers.hosting import open_pool
+from carve.workers.node import stopped_run
 from carve.workers.pool import Placement, Pool
 from carve.workers.process import Limits
 from carve.workers.scratch import Scratch
@@ -151,10 +152,10 @@ class _Schedule:
             index, started = self._started, clock()
             try:
                 seen = await self._run_one(index)
-            except TimeoutError:
-                seen = Observation(Ending.TIMEOUT, seconds=clock() - started)
-            except asyncio.CancelledError:
-                self._recorder.add(Observation(Ending.CANCELLED, seconds=clock() - started), index)
+            except TimeoutError as error:
+                seen = stopped_run(error, clock() - started)
+            except asyncio.CancelledError as error:
+                self._recorder.add(stopped_run(error, clock() - started), index)
                 raise
             self._record(seen, index)
 

@@ -146,7 +146,8 @@ def test_bad_requests(record, options, message):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_a_readable_run(project, number):
-    command = "[ $CARVE_TRIAL_INDEX -lt 3 ] || { echo $$ > pid.new; mv pid.new pid; sleep 600; }"
+    wait = "echo half; echo $$ > pid.new; mv pid.new pid; sleep 600"
+    command = f"[ $CARVE_TRIAL_INDEX -lt 3 ] || {{ {wait}; }}"
     argv = [sys.executable, "-m", "carve", "run", "--json", "--timeout", "5m", command]
     with subprocess.Popen(argv, cwd=project, stdout=subprocess.PIPE) as process:
         while not (project / "pid").exists():
@@ -162,5 +163,6 @@ def test_a_signal_leaves_a_readable_run(project, number):
         return
     assert (process.returncode, json.loads(printed)["status"]) == (128 + number, "interrupted")
     assert verdicts == ["passed", "passed", "interrupted"]
+    assert (stored.path / "trials/003/stdout.txt").read_text() == "half\n"
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
