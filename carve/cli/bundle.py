@@ -45,7 +45,7 @@ def command(**options: Any) -> None:
 
     \b
     Examples:
-      carve bundle latest --file test_upload.py --file upload.py -o upload-bug
+      carve bundle latest --file tests/test_upload.py --file app/upload.py -o upload-bug
       carve bundle carve-out
     """
     from carve.jobs.bundle import BundleRequest, bundle

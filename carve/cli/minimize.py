@@ -21,7 +21,9 @@ _SHOWN_BYTES, _SHOWN_LINES = 1000, 20
 @shared.quoted_command
 @click.option("--input", required=True, type=PATH, help="The file or directory to minimize.")
 @click.option(
-    "--format", type=click.Choice(["text", "json", "files", "env"]), help="[default: from the path]"
+    "--format",
+    type=click.Choice(["text", "json", "files", "env"]),
+    help="What the input is. [default: from the path]",
 )
 @click.option("--level", type=LEVELS, help="How deep to cut. [default: chars in text; files]")
 @opt.failure_options

@@ -1,7 +1,9 @@
 """The options that mean the same in every command."""
 
+import contextlib
 import dataclasses
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -43,12 +45,23 @@ class Resources(click.ParamType[dict[str, float]]):
             self.fail(f'{value} is not a JSON object of amounts, such as {{"GPU": 1}}', param, ctx)
 
 
-class Count(click.IntRange):
-    name = "whole number"
+class Positive(click.ParamType[float]):
+    """Unlike click's ranges, it adds no remark to every line of the help."""
+
+    def __init__(self, kind: type[float], name: str) -> None:
+        self._kind, self.name = kind, name
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        with contextlib.suppress(ValueError):
+            if 0 < (number := self._kind(value)) < math.inf:
+                return number
+        self.fail(f"{value} is not a {self.name} above 0", param, ctx)
 
 
 DURATION = Duration()
-POSITIVE = Count(min=1)
+POSITIVE = Positive(int, "whole number")
 PATH = click.Path(path_type=Path)
 
 
@@ -62,13 +75,34 @@ class RunsCommand(click.Command):
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+        return [*filter(None, super().collect_usage_pieces(ctx)), "-- COMMAND..."]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
+        return function
+
+    return apply
+
+
+def section(title: str, *decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Options that the help lists under a heading of their own."""
+
+    def apply(function: Any) -> Any:
+        function = together(*decorators)(function)
+        for parameter in function.__click_params__[-len(decorators) :]:
+            parameter.section = title
         return function
 
     return apply
@@ -101,7 +135,8 @@ def command_of(options: Options, quoted: str | None = None) -> str | tuple[str, 
     return command
 
 
-command_options = together(
+command_options = section(
+    "The command",
     click.option("--command", "shell", metavar="TEXT", help="The command, for /bin/sh."),
     click.option("--exec", "program", metavar="PROGRAM", help="The command's program."),
     texts("--arg", metavar="VALUE", help="An argument for --exec."),
@@ -111,7 +146,8 @@ command_options = together(
 )
 
 # These fill a `carve.jobs.command.Expectation`.
-failure_options = together(
+failure_options = section(
+    "What counts as the failure",
     texts("--expect", metavar="REGEX", help="The failure's output matches this."),
     texts("--signature", metavar="TEXT", help="The failure's output contains this."),
     texts("--stdout-contains", metavar="TEXT", help="Like --signature, in stdout alone."),
@@ -134,7 +170,8 @@ failure_options = together(
 )
 
 # These fill a `carve.workers.pool.Placement`.
-placement_options = together(
+placement_options = section(
+    "Where it runs",
     click.option(
         "-j", "--jobs", type=POSITIVE, metavar="N", help="Scratch copies. [default: CPUs]"
     ),
@@ -142,7 +179,7 @@ placement_options = together(
     click.option("--address", envvar="CARVE_ADDRESS", metavar="ADDR", help="Use this Ray cluster."),
     click.option(
         "--cpus-per-run",
-        type=click.FloatRange(min=0, min_open=True),
+        type=Positive(float, "number"),
         metavar="N",
         help="CPUs that one run needs. [default: 1]",
     ),

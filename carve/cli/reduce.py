@@ -65,7 +65,9 @@ def baseline_arguments(options: opt.Options) -> dict[str, Any]:
 
 @click.command("reduce", cls=opt.RunsCommand)
 @click.option("--level", type=LEVELS, default="lines", show_default=True, help="How deep to cut.")
-@click.option("-o", "--output", type=PATH, metavar="DIR", help="[default: ./carve-out]")
+@click.option(
+    "-o", "--output", type=PATH, metavar="DIR", help="Write the result here. [default: ./carve-out]"
+)
 @flag("--force", help="Replace an earlier result.")
 @flag("--stdout", help="Print REPRO.md instead of writing a tree.")
 @click.option("--report", type=PATH, help="Write an HTML page that shows what was cut.")

@@ -122,29 +122,23 @@ class _Minimization:
         for warning in self.sampling_warnings:
             self.say(warning)
         with new_folder(self.store, "minimizations") as folder:
-            record, fault = Record(folder, self.input), None
+            record = Record(folder, self.input)
 
             async def as_written() -> Tree:
-                session.phase = "verifying the result"
                 record.write_input(part := self._best_part(session))
                 own = read_back(record.root, part).snapshot
                 written = Tree.of(self.input.graft(own, self.surroundings), part.blobs)
                 self.judge.final = (written, record.begin_run(self._recipe(written)))
                 return written
 
-            session.phase, session.resumable = "minimizing", True
+            session.phase = "minimizing"
             try:
-                await reduction.run(as_written)
-            except asyncio.CancelledError:
-                reduction.status = Status.INTERRUPTED
+                fault = await session.search(as_written)
             except OutOfBytes:
                 reduction.status, fault = Status.LIMIT_REACHED, "--max-candidate-bytes is used up"
             except Untrustworthy:
-                session.resumable = False
                 record.discard_run()
                 raise
-            except CarveError as error:
-                reduction.status, fault = Status.INTERRUPTED, str(error)
             if not reduction.verified:
                 record.discard_run()
                 record.write_input(self._best_part(session))

@@ -1,11 +1,9 @@
 """Reducing a failing directory."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.coordinator.reduction import Plan, Status
-from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.location import store_for
 from carve.jobs import carve_out
@@ -82,7 +80,6 @@ async def _reduce(
     reduction = session.reduction
 
     async def as_written() -> Tree:
-        session.phase = "verifying the result"
         try:
             return carve_out.rehearse(session, destination, _result(session, destination, None))
         except OSError as error:
@@ -90,19 +87,11 @@ async def _reduce(
                 raise disk_full(f"the disk that holds {session.scratch.parent}") from error
             raise CarveError(f"cannot write the result for its check: {error}") from error
 
-    session.phase, session.resumable, fault = "reducing", True, None
-    try:
-        await reduction.run(as_written)
-        if reduction.lost_in_writing:
-            destination = replace(destination, hides_page=True)
-            await reduction.run(as_written)
-    except asyncio.CancelledError:
-        reduction.status = Status.INTERRUPTED
-    except Untrustworthy:
-        session.resumable = False
-        raise
-    except CarveError as error:
-        reduction.status, fault = Status.INTERRUPTED, str(error)
+    session.phase = "reducing"
+    fault = await session.search(as_written)
+    if reduction.lost_in_writing and reduction.status is not Status.INTERRUPTED:
+        destination = replace(destination, hides_page=True)
+        fault = await session.search(as_written)
     if reduction.lost_in_writing:
         fault = "the result reproduces only without carve's own files. Remove its .carve directory"
     elif reduction.status is Status.LIMIT_REACHED and not reduction.verified:

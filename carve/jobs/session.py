@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from carve.coordinator.cache import Cache
 from carve.coordinator.journal import Journal
 from carve.coordinator.judge import Judge
 from carve.coordinator.limits import first_limits
-from carve.coordinator.reduction import Plan, Reduction
+from carve.coordinator.reduction import Plan, Reduction, Status
+from carve.coordinator.refusals import Untrustworthy
 from carve.errors import CarveError
 from carve.evidence.folders import claim
 from carve.jobs.bounds import directory_of
@@ -77,6 +78,26 @@ class Session:
     scratch: Path
     phase: str = "confirming the failure"
     resumable: bool = False  # Set this to keep the cache after the job.
+
+    async def search(self, as_written: Callable[[], Awaitable[Tree]]) -> str | None:
+        """Return the fault that ended it early, if any. Unless this raises, the best tree holds."""
+
+        async def verify() -> Tree:
+            self.phase = "verifying the result"
+            return await as_written()
+
+        self.resumable = True
+        try:
+            await self.reduction.run(verify)
+        except asyncio.CancelledError:
+            self.reduction.status = Status.INTERRUPTED
+        except Untrustworthy:
+            self.resumable = False
+            raise
+        except CarveError as error:
+            self.reduction.status = Status.INTERRUPTED
+            return str(error)
+        return None
 
 
 @contextlib.asynccontextmanager

@@ -174,8 +174,11 @@ async def measure(scratch, names, scales):
             result = await client.call_tool(name, arguments)
             return result.structured_content or {"error": result.content}
 
-        for name in names or sizes[0]:
-            calls, cells = [size[name] for size in sizes], []
+        once = {"command": "true", "repeat": 1, "cwd": sizes[0]["run"].arguments["cwd"]}
+        rows = [("run", [Call("trial", 1, once, {"passed": 1})])]
+        rows += [(name, [size[name] for size in sizes]) for name in sizes[0]]
+        for name, calls in (row for row in rows if not names or row[0] in names):
+            cells = []
             for through in (through_cli, through_api, through_mcp):
                 offered = calls if through is through_cli or name in carve.__all__ else ()
                 times = [await least_seconds(checked, through, name, call) for call in offered]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure what carve adds to a trial, how fast its commands start, and verify on the corpus.
+"""Measure what carve adds to a trial, and verify on the corpus.
 
 The exit status is 1 if verify gives a wrong answer. A missed time is only shown.
 """
@@ -20,18 +20,16 @@ from corpus.measure import DEFAULT_CORPUS, Json, environment, load_case
 CARVE = [sys.executable, "-P", "-m", "carve"]
 TRIALS = 1000
 BARE_LOOP = f'i=0; while [ $i -lt {TRIALS} ]; do "$0"; i=$((i + 1)); done'
-STARTS = ["--help", "run --help", "run --repeat 1 -- true", "inspect", "compare", "artifacts"]
 GIT = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
 GIT += ["-c", "gc.auto=0"]  # It would go on in the background while the tree is replaced.
 
 
-def median_seconds(argv: list[str], directory: Path, times: int, status: int = 0) -> float:
+def median_seconds(argv: list[str], directory: Path, times: int) -> float:
     samples = []
     for _ in range(times):
         started = time.perf_counter()
-        done = subprocess.run(argv, cwd=directory, capture_output=True)
+        subprocess.run(argv, cwd=directory, capture_output=True, check=True)
         samples.append(time.perf_counter() - started)
-        assert done.returncode == status, done.stderr
     return statistics.median(samples)
 
 
@@ -41,15 +39,6 @@ def overhead(directory: Path) -> None:
     added = (ours - bare) / TRIALS * 1000
     print(f"{TRIALS:,} trials of `true`: {ours:.2f} s, against {bare:.2f} s in a shell loop.")
     print(f"carve adds {added:.2f} ms to a trial.\n")
-
-
-def starts(directory: Path) -> None:
-    print("| Command | Seconds |\n| --- | --: |")
-    for words in STARTS:
-        if words == "inspect":  # From here on, `latest` has a pass and a failure.
-            median_seconds([*CARVE, "run", "[ $CARVE_TRIAL_INDEX != 2 ]"], directory, 1, status=1)
-        print(f"| `carve {words}` | {median_seconds([*CARVE, *words.split()], directory, 9):.2f} |")
-    print()
 
 
 def verify_case(case: Json, scratch: Path) -> tuple[Json, Json]:
@@ -98,15 +87,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         os.environ.pop("CARVE_ADDRESS", None)
+        os.environ["CARVE_STORE"] = str(scratch / "store")
         if arguments.only != "corpus":
             # An installed carve has its bytecode, whatever this shell says.
             os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
             os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
             subprocess.run(["git", "init", "-q", scratch / "empty"], check=True)
-            for measure in (overhead, starts):
-                os.environ["CARVE_STORE"] = str(scratch / measure.__name__)
-                measure(scratch / "empty")
-        os.environ["CARVE_STORE"] = str(scratch / "store")
+            overhead(scratch / "empty")
         if arguments.only != "times" and not corpus(arguments.corpus, arguments.cases, scratch):
             sys.exit(1)
 

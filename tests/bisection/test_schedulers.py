@@ -35,6 +35,15 @@ def test_a_test_that_was_always_flaky_has_no_culprit():
     assert sum(game.conclusion.finding is Finding.GOOD_FAILS for game in games) >= 28
 
 
+def test_the_good_commit_is_only_said_to_fail_once_it_has():
+    def conclusion(good):
+        tallies = {0: good, 3: Tally(50, 50), 10_000: Tally(50, 50)}
+        return default_scheduler(10_000).conclude(tallies, [])
+
+    assert conclusion(Tally(misses=1)) is None
+    assert conclusion(Tally(1, 1)).finding is Finding.GOOD_FAILS
+
+
 def test_a_rise_from_a_low_rate_is_placed():
     games = [play(World(16, 9, rate=0.5, background=0.05), seed) for seed in range(40)]
     assert sum(game.blames(9) for game in games) >= 38

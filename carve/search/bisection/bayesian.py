@@ -70,8 +70,10 @@ class Bayesian:
         if confidence < self._confidence:
             return None
         suspects = range(max(1, posterior.span(first).start), posterior.marks[last] + 1)
-        if last == 0 or (first == 0 and tallies[0].hits):
+        if first == 0 and tallies[0].hits:
             return Conclusion(Finding.GOOD_FAILS, confidence=confidence)
+        if last == 0:  # In a long history the prior alone would rule out its first few commits.
+            return None
         if first == 0:
             return Conclusion(Finding.UNTESTABLE, suspects, obstacle=suspects[-1] - 1)
         return Conclusion(Finding.RANGE if first < last else Finding.CULPRIT, suspects, confidence)
