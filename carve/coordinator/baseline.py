@@ -197,7 +197,7 @@ class _Establishing:
             judge.task = replace(judge.task, criteria=earlier)
             return True
         if earlier:
-            self.pool.say("The failure has changed since last time. Starting afresh.")
+            self.pool.say("The failure, or how carve reads it, has changed. Starting afresh.")
         judge.cache.clear()
         return False
 

@@ -15,7 +15,7 @@ from carve.search.search import Proposal, Search
 # After so many verdicts the best tree is run again, beside the probes. The gaps grow, since
 # most trouble shows early.
 _FIRST_CHECK, _CHECK_GROWTH, _LONGEST_GAP, _LONGEST_WARM_GAP = 12, 4, 500, 50
-_YOUNG_OBJECTS = 50_000
+_YOUNG_OBJECTS = 500_000
 _PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
 
 

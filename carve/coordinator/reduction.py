@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from carve.coordinator.arguments import shrink_command
 from carve.coordinator.baseline import Baseline, Repeats, emptied, establish
 from carve.coordinator.history import History
-from carve.coordinator.inquiry import Inquiry
+from carve.coordinator.inquiry import STEADY_RUNS, Inquiry
 from carve.coordinator.journal import Journal, Moment
 from carve.coordinator.judge import Collision, Judge, OutOfRuns, Rate
 from carve.coordinator.limits import load_of
@@ -27,6 +27,8 @@ _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 2e-8
 _WIND_DOWN_SECONDS = 0.5
 # The last check of a flaky failure is long enough to expect so many failures.
 _FINAL_HITS, _MOST_FINAL_RUNS = 10, 100
+# That of a steady one gets one round, or this share of the runs.
+_RUNS_PER_FINAL_RUN = 50
 
 
 class Status(enum.StrEnum):
@@ -197,7 +199,8 @@ class Reduction:
         try:
             if judge.rate is None:
                 rule = self.plan.repeats.fixed or Threshold(count, count)
-                return await judge.holds(candidate, rule, cold=True)
+                at_once = count if self._checks_at_once else 1
+                return await judge.holds(candidate, rule, at_once, cold=True)
             rate = self.final_rate = await judge.measure(candidate, count, cold=True)
             while (answer := self._inquiry.steady_rule.decide(rate.hits, rate.misses)) is None:
                 if not self._has_budget_left():
@@ -219,7 +222,23 @@ class Reduction:
         rate, repeats = self.judge.rate, self.plan.repeats
         if rate:
             return min(math.ceil(_FINAL_HITS / rate.chance), _MOST_FINAL_RUNS, rate.runs)
-        return repeats.fixed.repeat if repeats.fixed else repeats.verify or 1
+        return repeats.fixed.repeat if repeats.fixed else repeats.verify or self._affordable_runs()
+
+    def _affordable_runs(self) -> int:
+        """A cut may have made a steady failure flaky, and one run would often miss that."""
+        pool, plan = self.judge.pool, self.plan
+        if plan.max_runs:
+            count = plan.max_runs // _RUNS_PER_FINAL_RUN
+        elif self.best is self.whole:
+            count = 1
+        else:
+            count = max(pool.width, pool.runs // _RUNS_PER_FINAL_RUN)
+        return max(1, min(count, STEADY_RUNS, pool.width if plan.time_budget else count))
+
+    @property
+    def _checks_at_once(self) -> bool:
+        repeats = self.plan.repeats
+        return bool(self.judge.rate) or not (repeats.fixed or repeats.verify)
 
     def _runs_to_reserve(self) -> int:
         """Warm output can fool the last probes, and then an earlier tree needs a check too."""
@@ -228,7 +247,7 @@ class Reduction:
     def _seconds_to_search(self) -> float | None:
         judge, size = self.judge, self.best.size
         assert judge.baseline
-        at_once = max(1, judge.pool.width) if judge.rate else 1
+        at_once = max(1, min(judge.pool.width, self._final_runs())) if self._checks_at_once else 1
         rounds = math.ceil(self._runs_to_reserve() / at_once) * load_of(judge.pool, at_once)
         run = judge.baseline
         checking = 1.5 * rounds * (run.seconds + run.must_pass_seconds + run.teardown_seconds)

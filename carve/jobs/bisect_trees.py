@@ -13,6 +13,7 @@ from carve.tree.commits import DIRECTORY, Commits
 from carve.tree.scan import Selection, holds_dependencies, scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
+from carve.workers.shared import as_own
 
 _OBJECTS = ".git/borrowed"
 _WORD = re.compile(r"""[^\s'"`;&|<>()=:]+""")
@@ -156,9 +157,5 @@ def _scan_only(root: Path, paths: set[str], blobs: Blobs) -> Snapshot:
 
 def _private(checkout: Snapshot, blobs: Blobs) -> Snapshot:
     """Give each slot its own environments, since a set-up command may install a commit there."""
-    entries = checkout.entries | checkout.shared
-    for path, entry in checkout.shared.items():
-        is_script = parent_of(path).endswith("/bin") and entry.size < _MAX_SCRIPT_BYTES
-        if entry.kind is Kind.FILE and is_script and b"\0" not in blobs.read(entry.digest):
-            entries[path] = entry._replace(names_origin=True)
-    return Snapshot(checkout.origins, entries)
+    own = {path: as_own(path, entry, blobs) for path, entry in checkout.shared.items()}
+    return Snapshot(checkout.origins, checkout.entries | own)

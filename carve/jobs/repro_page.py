@@ -4,11 +4,11 @@ import shlex
 
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced, show_command
-from carve.jobs.fence_names import fence_name
 from carve.jobs.reduced import ReduceResult
 from carve.jobs.reduction_replay import veil_of
 from carve.replay.veil import Veil
 from carve.report.listing import describe_opaque, survivors
+from carve.tree.file_types import file_type
 from carve.tree.snapshot import Kind
 from carve.tree.text import is_wide
 from carve.tree.tree import Tree
@@ -98,7 +98,7 @@ def _files(tree: Tree) -> list[str]:
                 if is_wide(data)
                 else data.decode(errors="surrogateescape")
             )
-            body = fenced(text, fence_name(path))
+            body = fenced(text, file_type(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:
         parts.append(f"And {len(paths) - _LISTED_FILES:,} more.")

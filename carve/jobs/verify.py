@@ -225,7 +225,7 @@ def _conclude(
         if known.isdisjoint(shown):
             warnings.append(
                 "the new trials fit the target, but their exit status or errors differ "
-                "from the baseline's"
+                "from the baseline's, or carve now reads them differently"
             )
         return replace(result, status=VerifyStatus.TARGET_OBSERVED, warnings=tuple(warnings))
     luck = rates.chance_of_luck(result.baseline.matched, result.baseline.trials, summary.trials)

@@ -16,7 +16,7 @@ _MAX_USERS = 20  # More than this say nothing new.
 
 
 def is_test(unit: Unit) -> bool:
-    return unit.part is Part.FUNCTION and any(n.lower().startswith("test") for n in unit.names)
+    return unit.part is Part.FUNCTION and bool(unit.names) and unit.names[0][:4].lower() == "test"
 
 
 class Liveness:
@@ -36,6 +36,7 @@ class Liveness:
         self.definers: dict[Key, list[Unit]] = defaultdict(list)
         self._stars: dict[object, list[str]] = defaultdict(list)
         self._queue: list[Unit] = []
+        self._called: dict[Unit, bool | None] = {}
         self.keywords = {name for outline in outlines for name in outline.keywords}
 
     def mark_all(self) -> Iterator[None]:
@@ -58,10 +59,14 @@ class Liveness:
 
     def was_called(self, unit: Unit) -> bool | None:
         """For a function: whether its body ran, where that is known."""
-        body = [member.text for arm in unit.arms for member in arm.members]
-        if not body or not any(arm.units for arm in unit.arms):
-            return None
-        return self.clues.ran(unit.outline.path, body[0][0], body[-1][1])
+        if unit not in self._called:
+            arms = [arm.members for arm in unit.arms if arm.members]
+            self._called[unit] = (
+                self.clues.ran(unit.outline.path, arms[0][0].text[0], arms[-1][-1].text[1])
+                if arms and any(arm.units for arm in unit.arms)
+                else None
+            )
+        return self._called[unit]
 
     def _offer_children(self, unit: Unit) -> None:
         for child in unit.children:
@@ -97,7 +102,7 @@ class Liveness:
             self._offer_children(unit)
             if self._is_root(unit):
                 self._mark(unit)
-        elif not unit.keys or any(key in self.users for key in unit.keys) or self._is_root(unit):
+        elif not unit.keys or not self.users.keys().isdisjoint(unit.keys) or self._is_root(unit):
             self._mark(unit)
 
     def _mark(self, unit: Unit) -> None:
@@ -117,11 +122,13 @@ class Liveness:
                 self._use((module, key[1]), user)
 
     def users_of(self, unit: Unit) -> list[Unit]:
+        users = self.users
         return [
-            u
+            user
             for key in unit.keys
-            for u in self.users.get(key, ())[:_MAX_USERS]
-            if not unit.holds(u)
+            if key in users
+            for user in users[key][:_MAX_USERS]
+            if user.outline is not unit.outline or not unit.holds(user)
         ]
 
     def is_surely_used(self, unit: Unit) -> bool:

@@ -234,7 +234,8 @@ class Merger:
         """For each prefix of the pending wins: the chance that it reproduces."""
         if self._known_chances is not None:
             return self._known_chances
-        priors, chances, mask, fine = [], [], self.best_mask, 1.0
+        priors: list[float] = []
+        chances, mask, fine = [], self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
             fine *= 1 - self._odds.risk(win.sort)

@@ -11,7 +11,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from carve.search.clues import NAMED, Blame
@@ -101,6 +101,11 @@ class Planner:
     @property
     def edits(self) -> Collection[Edit]:
         return self._edits.values()
+
+    def is_apart(self, group: Group, failed: list[Edit]) -> bool:
+        """Whether the group is as good as it was before these edits failed."""
+        ids = {edit.id for edit in group.edits}
+        return ids <= self._edits.keys() and ids.isdisjoint(edit.id for edit in failed)
 
     def groups(self, busy: set[int], slots: int, width: int, trifle: float) -> list[Group]:
         """The best groups for so many free slots, of the edits whose ids are not `busy`.
@@ -230,19 +235,18 @@ class Planner:
             self.odds.count(sort, failed=share)
 
         blamed = [name for name, weight in weights.items() if weight == NAMED]
-        if len(edits) == 1 or 0 < len(blamed) <= _MAX_BLAMED or self._cannot_split(edits, size):
-            suspicion.weights = dict.fromkeys(blamed or weights, 1.0)
+        stuck = blamed if len(blamed) <= _MAX_BLAMED else []
+        if stuck := stuck or _knot_of(edits) or [*weights] * self._has_failed_before(edits, size):
+            suspicion.weights = dict.fromkeys(stuck, 1.0)
             self._reject(suspicion.weights, size)
         else:
             self._suspicions.update(dict.fromkeys(weights, suspicion))
         return suspicion
 
-    def _cannot_split(self, edits: list[Edit], size: int) -> bool:
-        """Whether this very group has failed before, as when its members need each other."""
+    def _has_failed_before(self, edits: list[Edit], size: int) -> bool:
         name = hash(frozenset(edit.id for edit in edits))
         then, self._failed[name] = self._failed.get(name), size
-        is_knot = then is not None and all(edit.needs for edit in edits)
-        return (is_knot or then == size) and not any(edit.is_required for edit in edits)
+        return then == size and not any(edit.is_required for edit in edits)
 
     def pardon(self, suspicion: Suspicion) -> None:
         """Take back a failure that turned out to be the fault of the tree that it was tried on."""
@@ -313,12 +317,21 @@ def _halves(group: Group, risks: dict[int, float]) -> tuple[float, list[Group]]:
     return 0, []
 
 
-def _with_needs(edits: list[Edit], risks: dict[int, float]) -> list[Edit]:
+def _knot_of(edits: list[Edit]) -> list[int]:
+    """The id of an edit that can go only with all the others, and so has failed with them."""
+    ids, reached, last = {edit.id for edit in edits}, set[Edit](), edits[0]
+    for edit in edits:
+        if edit not in reached:
+            reached.update(_with_needs([last := edit], ids))
+    return [last.id] * (len(_with_needs([last], ids)) == len(edits))
+
+
+def _with_needs(edits: list[Edit], offered: Container[int]) -> list[Edit]:
     """These edits, and all that are on offer and must go with them."""
     closure, seen = list(edits), set(edits)
     for edit in closure:
         for other in edit.needs:
-            if other not in seen and other.id in risks:
+            if other not in seen and other.id in offered:
                 seen.add(other)
                 closure.append(other)
     return closure

@@ -31,7 +31,7 @@ _SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
 # runs left it is cut at once, since a group that fails needs more of them.
 _TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
 # A listing whose ideas are spent is replaced so many times sooner than its share allows.
-_SPENT, _HASTE = 8, 10
+_SPENT, _HASTE = 8, 6
 # In a pool this wide, one run more costs next to nothing.
 _WIDE = 16
 _LISTINGS_PER_ROUND = 12
@@ -143,9 +143,6 @@ class Search:
         self, proposal: Proposal, reproduced: bool, output: str = "", trace: Trace | None = None
     ) -> None:
         self._flying.discard(proposal)
-        # Among very many edits, only a group that failed changes what is best to try next.
-        if (len(proposal.edits) > 1 and not reproduced) or len(self._planner.edits) < _MANY_EDITS:
-            self._queue = None
         self._verdicts += 1
         self._verdicts_since += 1
         merger, group, candidate = self._merger, proposal.group, proposal.candidate
@@ -170,6 +167,7 @@ class Search:
         else:
             merger.merge_failed(proposal.mask, self._clues.blame(output).missing)
         self._take_back()
+        self._update_queue([] if reproduced else proposal.edits)
         self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
         merger.forget(flying.mask for flying in self._flying)
 
@@ -192,6 +190,14 @@ class Search:
         ]
         self._flying.difference_update(useless)
         return useless
+
+    def _update_queue(self, failed: list[Edit]) -> None:
+        """Among very many edits, grouping is dear, and one verdict changes few groups."""
+        planner, is_wide = self._planner, self._width >= _WIDE
+        if len(planner.edits) < _MANY_EDITS or (is_wide and len(failed) > 1):
+            self._queue = None
+        elif failed and self._queue:
+            self._queue = [group for group in self._queue if planner.is_apart(group, failed)]
 
     def _take_back(self) -> None:
         """The edits of a win that was given up are listed again, unless they were shown to fail."""
@@ -251,7 +257,7 @@ class Search:
                 trifle = can_wait * min(_TRIFLE * head.size.lines, _TRIFLE_LINES)
                 slots = max(1, width - len(self._flying))
                 if width < 4 and len(self._planner.edits) >= _MANY_EDITS:
-                    slots += 4
+                    slots += 6
                 self._queue = self._planner.groups(busy, slots, width, trifle)
                 if not self._queue:
                     if self._move_on(head):

@@ -16,6 +16,19 @@ from carve.workers.stamps import Stamps
 _MAX_SCRIPT_BYTES = 1 << 16
 
 
+def as_own(path: str, entry: Entry, blobs: Blobs) -> Entry:
+    """A part of an environment, for a slot that has its own copy of that."""
+    return entry._replace(names_origin=True) if _script(path, entry, blobs) else entry
+
+
+def _script(path: str, entry: Entry, blobs: Blobs) -> bytes | None:
+    """An environment's scripts name it by absolute path."""
+    is_small = entry.kind is Kind.FILE and entry.size < _MAX_SCRIPT_BYTES
+    if is_small and parent_of(path).endswith(("/bin", "/.bin")):
+        return None if b"\0" in (script := blobs.read(entry.digest)) else script
+    return None
+
+
 class SharedCopy:
     """Only prerequisites are guarded: runs may write to what stands in for a `--link`.
 
@@ -91,20 +104,12 @@ class SharedCopy:
         inside = tuple(f"{top}/" for top in tops)
         for path, entry in self._entries.items():
             if path in tops or path.startswith(inside):
-                is_script = self._script(path, entry) is not None
-                entries[path] = entry._replace(names_origin=True) if is_script else entry
+                entries[path] = as_own(path, entry, self._blobs)
         return Snapshot((*snapshot.origins, self.root), entries)
 
     def _tops(self) -> list[str]:
         entries = self._entries
         return [p for p in entries if _is_prerequisite(entries[p]) and parent_of(p) not in entries]
-
-    def _script(self, path: str, entry: Entry) -> bytes | None:
-        """An environment's scripts name it by absolute path."""
-        is_small = entry.kind is Kind.FILE and entry.size < _MAX_SCRIPT_BYTES
-        if is_small and parent_of(path).endswith(("/bin", "/.bin")):
-            return None if b"\0" in (script := self._blobs.read(entry.digest)) else script
-        return None
 
     def _fill(self, origins: tuple[str, ...]) -> None:
         top = ""
@@ -113,7 +118,7 @@ class SharedCopy:
                 top = path
                 os.makedirs(f"{self.root}/{parent_of(top)}", exist_ok=True)
             chunks: Iterable[bytes] = ()
-            if script := self._script(path, entry):
+            if script := _script(path, entry, self._blobs):
                 places = tuple(f"{origin}/{top}" for origin in origins)
                 chunks = [redirect_bytes(script, places, f"{self.root}/{top}")]
             elif entry.kind is Kind.FILE:

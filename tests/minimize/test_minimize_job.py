@@ -25,7 +25,7 @@ def test_command_line_on_ray_records_what_it_found(carve, make_tree):
     stored = json.loads(Path(result["path"], "result.json").read_text())
     assert stored["minimized_path"] == result["minimized_path"]
     run = open_run(result["path"], project)
-    assert [trial.verdict for trial in run.trials] == ["matched"]
+    assert {trial.verdict for trial in run.trials} == {"matched"}
     assert (run.path / "trials/001/stderr.txt").read_text() == "bad order\n"
 
 

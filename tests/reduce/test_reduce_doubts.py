@@ -12,7 +12,9 @@ from reducing import FAIL, logged, needed, padding
 def dice(log):
     """Sets $run to the number of this run, and $roll to a fixed pseudo-random 0 to 99 for it."""
     roll = "$(($(echo $run$run | cksum | cut -d' ' -f1) / 7 % 100))"
-    return f"echo >> {log}; export run=$(wc -l < {log}); export roll={roll}; "
+    # Runs side by side would count the same number of lines.
+    number = f"$(grep -nx $$ {log} | tail -1 | cut -d: -f1)"
+    return f"echo $$ >> {log}; export run={number}; export roll={roll}; "
 
 
 def test_a_flaky_failure_is_refused(reduce, make_tree, log):
@@ -25,6 +27,15 @@ def test_a_flake_that_shows_only_later_is_refused(reduce, make_tree, log):
     source = make_tree({"t.sh": needed(10)})
     command = dice(log) + "test $run -gt 6 -a $((run % 3)) != 0 -o -e REPRO.md || sh t.sh"
     reduce(source, "-j", "1", "--", command).refused("flaky")
+
+
+def test_the_last_check_notices_a_cut_that_made_the_failure_flaky(reduce, make_tree, tmp_path):
+    source = make_tree({"t.sh": FAIL, "seed": ""})
+    # Without the seed, the probe and the first run of the written result fail, and no later run.
+    lucky = f"test -e seed || mkdir {tmp_path}/lucky$(ls REPRO.md 2>&-) 2>&- || exit 0"
+    command = f"test -e t.sh || exit 0; {lucky}; sh t.sh"
+    done = reduce(source, "-j", "2", "--level", "files", "--", command).verified()
+    assert done.files.keys() == {"t.sh", "seed"}
 
 
 @pytest.mark.parametrize(("percent", "passing"), [(20, 0), (50, 8)])

@@ -11,13 +11,13 @@ import pytest
 from carve.errors import CarveError
 from carve.jobs.carve_out import Destination
 from carve.jobs.command import Expectation
-from carve.jobs.fence_names import fence_name
 from carve.jobs.reduce import ReduceRequest, reduce
 from carve.jobs.session import Experiment
 from carve.report.listing import Fate, Fold, Row, listings
 from carve.report.page import Edits, Sample, Story, render
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta, combine
+from carve.tree.file_types import file_type
 from carve.tree.scan import Selection, scan
 from carve.tree.tree import Tree
 from carve.workers.pool import Placement
@@ -190,4 +190,4 @@ def test_code_fences_name_the_language_or_nothing():
         "Cargo.lock": "toml",
         "libz.so.1": "",
     }
-    assert {path: fence_name(path) for path in names} == names
+    assert {path: file_type(path) for path in names} == names

@@ -4,10 +4,13 @@ import itertools
 import re
 from typing import NamedTuple
 
-from pygments.lexers import find_lexer_class_for_filename
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
+from pygments.util import ClassNotFound
 
 from carve.search.reading.names import STRING
 from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+from carve.tree.file_types import file_type
 
 _MAX_DEPTH = 80
 _MAX_LEXED = 300_000  # Pygments reads about this much in a second.
@@ -51,7 +54,7 @@ def read_layout(outline: Outline, plain: bool) -> None:
 
 def _mask_comments(outline: Outline) -> None:
     text = outline.view.text
-    lexer = find_lexer_class_for_filename(outline.path) if len(text) < _MAX_LEXED else None
+    lexer = _lexer_for(outline.path) if len(text) < _MAX_LEXED else None
     if lexer is None:
         outline.mask([match.span() for match in _HASH_COMMENT.finditer(text)])
         return
@@ -60,6 +63,13 @@ def _mask_comments(outline: Outline) -> None:
         if _COMMENT_TOKEN.match(str(token)) and value and text.startswith(value, start):
             comments.append((start, start + len(value)))
     outline.mask(comments)
+
+
+def _lexer_for(path: str) -> type[Lexer] | None:
+    try:
+        return find_lexer_class_by_name(file_type(path))
+    except ClassNotFound:
+        return find_lexer_class_for_filename(path)
 
 
 class _Blocks:

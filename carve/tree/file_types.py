@@ -1,7 +1,7 @@
-"""What Markdown renderers call a file's language.
+"""What Pygments and Markdown renderers call a file's language.
 
 Only names that leave little doubt are listed, since no label is better than a wrong one. Pygments'
-guesses are not used: to it go.mod is Modula-2, and a .pl file Prolog.
+own guesses are poor: to it go.mod is Modula-2, and a .pl file Prolog.
 """
 
 import posixpath
@@ -53,7 +53,7 @@ _LANGUAGES = {f".{name}": name for name in _NAMED_AS_THEIR_SUFFIX.split()} | {
 }
 
 
-def fence_name(path: str) -> str:
+def file_type(path: str) -> str:
     name = posixpath.basename(path).lower()
     stem, suffix = posixpath.splitext(name)
     ways = (name, suffix, stem) if suffix != ".lock" else (name,)
