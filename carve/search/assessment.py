@@ -37,7 +37,7 @@ class Assessment:
         self.survey, self.clues, self.odds = survey, survey.clues, survey.odds
         self.rejected = survey.memory.rejected
         outlines = list(survey.outlines.values())
-        self.liveness = Liveness(outlines, self.clues, self._is_root)
+        self.liveness = Liveness(outlines, self.clues)
         self.sorts: dict[Unit, Sort] = {}
         self.users: dict[Unit, list[Unit]] = {}
         self.gain: dict[Unit, float] = {}
@@ -80,11 +80,13 @@ class Assessment:
     def seemed_dead(self, unit: Unit) -> bool:
         return unit.id + Action.DELETE_DEAD in self.rejected
 
-    def assess(self) -> Iterator[None]:
-        """Yields now and then, so that a large tree can be assessed a slice at a time."""
-        liveness = self.liveness
+    def mark(self) -> Iterator[None]:
+        """Tell the live units from the dead. Like `assess`, it yields after each slice of work."""
         self._recall_crowds()
-        yield from liveness.mark_all()
+        return self.liveness.mark_all(self._is_root)
+
+    def assess(self) -> Iterator[None]:
+        liveness = self.liveness
         sure: set[Unit] = set()
         feeding: set[Unit] = set()  # They hold something that is needed outside them.
         for count, unit in enumerate(liveness.live):

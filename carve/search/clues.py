@@ -37,6 +37,9 @@ class Blame:
         """How many times likelier than the others this edit is to be the needed one."""
         if not self.missing.isdisjoint(edit.names):
             return NAMED
+        # A framework may register a class under its name in lower case.
+        if not self.missing.isdisjoint(map(str.lower, edit.names)):
+            return NAMED / 2
         return (12 if not self.words.isdisjoint(edit.names) else 1) * self.paths.get(edit.path, 1)
 
 

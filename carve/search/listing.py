@@ -2,8 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Generator
-from itertools import chain
+from collections.abc import Generator, Iterator
 
 from carve.search.assessment import SLICE, Assessment
 from carve.search.clues import view_of
@@ -37,12 +36,16 @@ class Lister:
     def __init__(self) -> None:
         self._outlines: dict[str, tuple[Spans, Outline]] = {}
         self._is_pruned = False
+        self._live: list[Edit] = []
 
     def first_edits(self, survey: Survey) -> list[Edit]:
         """What can be listed without reading any file."""
         return [] if survey.settings.keep_files else list(file_edits(survey))
 
-    def list_edits(self, survey: Survey, stage: Stage) -> Generator[None, None, list[Edit]]:
+    def list_edits(
+        self, survey: Survey, stage: Stage, dead_only: bool
+    ) -> Generator[None, None, list[Edit]]:
+        """With `dead_only`, the cuts of live code are those of the last listing."""
         settings = survey.settings
         if stage is Stage.PRODUCTS:
             return [] if settings.keep_files else list(product_edits(survey.tree))
@@ -50,12 +53,13 @@ class Lister:
         if settings.level is not Level.FILES:
             yield from self._read(survey)
             assessed = Assessment(survey)
-            yield from assessed.assess()
-            for count, edit in enumerate(chain(live_edits(assessed), dead_edits(assessed))):
-                if survey.may_cut(edit.path):
-                    edits.append(edit)
-                if count % SLICE == 0:
-                    yield
+            yield from assessed.mark()
+            if dead_only:
+                self._live = [edit for edit in self._live if not edit.is_done(survey.tree.layout)]
+            else:
+                yield from assessed.assess()
+                self._live = yield from _in_slices(live_edits(assessed), survey)
+            edits = self._live + (yield from _in_slices(dead_edits(assessed), survey))
         edits += self.first_edits(survey)
         if stage >= Stage.CHARS and settings.level is Level.CHARS:
             edits += char_edits(survey)
@@ -99,3 +103,13 @@ class Lister:
                 work = 0
                 yield
         self._outlines = {path: known[path] for path in paths}
+
+
+def _in_slices(edits: Iterator[Edit], survey: Survey) -> Generator[None, None, list[Edit]]:
+    allowed = []
+    for count, edit in enumerate(edits):
+        if survey.may_cut(edit.path):
+            allowed.append(edit)
+        if count % SLICE == 0:
+            yield
+    return allowed

@@ -26,10 +26,8 @@ class Liveness:
     something in it is live. Any other unit is live as soon as what holds it is.
     """
 
-    def __init__(
-        self, outlines: Sequence[Outline], clues: Clues, is_root: Callable[[Unit], bool]
-    ) -> None:
-        self.outlines, self.clues, self._is_root = outlines, clues, is_root
+    def __init__(self, outlines: Sequence[Outline], clues: Clues) -> None:
+        self.outlines, self.clues = outlines, clues
         self.live: dict[Unit, None] = {}  # In the order of marking, so users come first.
         self.unexecuted: set[Unit] = set()
         self.users: dict[Key, list[Unit]] = defaultdict(list)
@@ -39,8 +37,9 @@ class Liveness:
         self._called: dict[Unit, bool | None] = {}
         self.keywords = {name for outline in outlines for name in outline.keywords}
 
-    def mark_all(self) -> Iterator[None]:
+    def mark_all(self, is_root: Callable[[Unit], bool]) -> Iterator[None]:
         """Yields now and then, so that a large tree can be marked a slice at a time."""
+        self._is_root = is_root
         for outline in self.outlines:
             if outline.star_imports:
                 self._stars[outline.path] += outline.star_imports
@@ -56,6 +55,7 @@ class Liveness:
             done += 1
             if done % _SLICE == 0:
                 yield
+        del self._is_root  # A cycle would leave the whole listing to the garbage collector.
 
     def was_called(self, unit: Unit) -> bool | None:
         """For a function: whether its body ran, where that is known."""

@@ -31,7 +31,9 @@ _SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
 # runs left it is cut at once, since a group that fails needs more of them.
 _TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
 # A listing whose ideas are spent is replaced so many times sooner than its share allows.
-_SPENT, _HASTE = 8, 6
+_SPENT, _HASTE = 8, 4
+# Above this size most such listings look only for dead code, which takes half as long.
+_DEAR_LINES = 6000
 # In a pool this wide, one run more costs next to nothing.
 _WIDE = 16
 _LISTINGS_PER_ROUND = 12
@@ -87,7 +89,7 @@ class Search:
         self._is_fresh_trace = False
         self._traced_lines = sys.maxsize if can_trace else 0
         self._awaits_trace = can_trace
-        self._verdicts = self._traced_at = 0
+        self._verdicts = self._traced_at = self._listed_all_at = 0
         self.finished = False
 
     @property
@@ -118,8 +120,11 @@ class Search:
     def learn(self, tree: Tree, trace: Trace) -> None:
         """Take hints from a traced run that reproduced."""
         self._clues.read_trace(tree, trace)
-        is_useful = self._clues.has_coverage or self._clues.opened is not None
-        self._traced_lines = tree.size.lines if is_useful else 0
+        if (opened := self._clues.opened) is not None:
+            # Dropping the other files changes nothing that a trace would show.
+            self._traced_lines = sum(map(tree.lines, opened & tree.layout.keys()))
+        else:
+            self._traced_lines = tree.size.lines * self._clues.has_coverage
         self._is_fresh_trace = self._is_outdated = True
         self._awaits_trace = False
 
@@ -267,8 +272,7 @@ class Search:
                 self._queue = None
                 continue
             if self._is_listing_spent(head, self._queue[0]):
-                self._is_outdated = True
-                self._list_if_due(head)
+                self._list(head, dead_only=self._is_listing_dear(head))
                 if self._queue is None:
                     continue
             # Better ideas are a moment away, and worth more than a slot's idle moment.
@@ -335,15 +339,24 @@ class Search:
         is_due = self._is_outdated or (is_earned and not self._is_listing_recent)
         if listed and listed.tree is not head:
             is_due |= self._stage is Stage.SWEEP
-        if not is_due:
-            return
+        if is_due:
+            self._list(head)
+
+    def _is_listing_dear(self, head: Tree) -> bool:
+        earned = (self._verdicts - self._listed_all_at) * self._lines_per_verdict
+        is_large = head.size.lines > max(_DEAR_LINES, earned * _HASTE / 3)
+        return is_large and self._stage is Stage.STRUCTURE
+
+    def _list(self, head: Tree, dead_only: bool = False) -> None:
         is_last = self._stage is Stage.SWEEP
         survey = Survey(head, self._settings, self._clues, self._odds, self._memory, is_last)
         if self._is_fresh_trace and self._stage > Stage.PRODUCTS:
             self._memory.dynamic.clear()
             survey.is_fresh_trace, self._is_fresh_trace = True, False
         self._is_outdated, self._verdicts_since, self._slices = False, 0, 0
-        self._listing, self._homework = survey, self._lister.list_edits(survey, self._stage)
+        self._listed_all_at = self._listed_all_at if dead_only else self._verdicts
+        self._listing = survey
+        self._homework = self._lister.list_edits(survey, self._stage, dead_only)
         if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:
             while self._homework:
                 self.do_homework()

@@ -9,6 +9,7 @@ import asyncio
 import json
 import os
 import pickle
+import re
 import sqlite3
 import sys
 from collections import Counter
@@ -42,7 +43,8 @@ class Log:
         name = sorts[0] if len(edits) <= 1 else "(groups)"
         self.runs[name] += 1
         self.passed[name] += reproduced
-        detail = "" if reproduced else answer[1].strip()[-160:]
+        errors = re.findall(r"(?m)^.*(?:Error|error|Exception|Exist):.*", answer[1])
+        detail = "" if reproduced else (errors or [answer[1].strip()])[-1][-160:]
         if len(edits) == 1:
             start, end, _ = edits[0].spans[0] if edits[0].spans else (0, 0, b"")
             detail = (edits[0].path, end and base.original(edits[0].path)[start:end].strip()[:60])

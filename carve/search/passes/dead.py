@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from carve.search import sorts
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
-from carve.search.passes.unwrap import idle_try_edit
+from carve.search.passes.unwrap import idle_try_edit, is_only_handler
 from carve.search.reading.names import KEYWORD, MEMBER, QUOTED
 from carve.search.reading.outline import Key, Part, Unit
 
@@ -25,6 +25,8 @@ def dead_edits(assessed: Assessment) -> Iterator[Edit]:
                 if unwrapped := edits.get(parent) or idle_try_edit(parent, assessed):
                     edits[parent] = edits[unit] = unwrapped
                     yield unwrapped
+                    continue
+                if is_only_handler(unit):
                     continue
             if unit not in liveness.live and not unit.is_filler:
                 edits[unit] = assessed.deletion(

@@ -14,6 +14,7 @@ _INDENT = re.compile(r"[ \t]*")
 _CHAINED = re.compile(r"\s*(?:#\s*)?(?:else\s+(?=if\b)|el(?=if\b))")
 _TRY = re.compile(r"\s*(try|begin)\b")
 _HANDLER = re.compile(r"[\s}]*(except|catch|rescue)\b")
+_ELSE = re.compile(r"\s*else\b")
 _BINDS = re.compile(r"\bfor(?:each)?\b(.*?)(?:\b(?:in|of)\b|=)|\bas\s+(\w+)")
 
 
@@ -53,14 +54,12 @@ def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
 
 
 def is_only_handler(unit: Unit) -> bool:
-    parent = unit.parent
-    if (
-        unit.part is not Part.CLAUSE
-        or not parent
-        or not _TRY.match(unit.outline.masked, parent.start)
-    ):
+    """Whether its `try` would be left with no clause, or with just an `else`."""
+    parent, masked = unit.parent, unit.outline.masked
+    if unit.part is not Part.CLAUSE or not parent or not _TRY.match(masked, parent.start):
         return False
-    return sum(child.part is Part.CLAUSE for child in parent.children) == 1
+    others = [child for child in parent.children if child.part is Part.CLAUSE and child is not unit]
+    return all(_ELSE.match(masked, other.start) for other in others)
 
 
 def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sort:
