@@ -74,6 +74,12 @@ class RunsCommand(click.Command):
         ctx.params["words"] = tuple(args[cut + 1 :])
         return rest
 
+    def invoke(self, ctx: click.Context) -> Any:
+        from carve.workers.supervisor import boot_early
+
+        boot_early()
+        return super().invoke(ctx)
+
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*filter(None, super().collect_usage_pieces(ctx)), "-- COMMAND..."]
 

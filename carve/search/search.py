@@ -24,16 +24,17 @@ _LINES_PER_SECOND, _LISTING_SHARE = 30_000, 0.03
 # Below this many bytes a listing is finished at once, and above it as homework.
 _QUICK_BYTES = 300_000
 # A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
-_RETRACE_AT = 0.8
+# Where the listing that follows is dear, it must shrink further.
+_RETRACE_AT, _DEAR_RETRACE_AT = 0.8, 0.55
 # Once progress is slow, far less is worth one run.
 _SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
 # In a narrow pool, dead code may pile up to this part of the tree, and to so many lines. With few
 # runs left it is cut at once, since a group that fails needs more of them.
 _TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
 # A listing whose ideas are spent is replaced so many times sooner than its share allows.
-_SPENT, _HASTE = 8, 4
-# Above this size most such listings look only for dead code, which takes half as long.
-_DEAR_LINES = 6000
+_SPENT, _HASTE = 8, 8
+# Above this size there is less haste, and only for dead code, which takes half as long to list.
+_DEAR_LINES, _DEAR_HASTE = 4000, 2.5
 # In a pool this wide, one run more costs next to nothing.
 _WIDE = 16
 _LISTINGS_PER_ROUND = 12
@@ -215,7 +216,8 @@ class Search:
             self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
             if win.is_guilty:
                 self._blame(win.edits, merger.best_mask, merger.best, "")
-            self._is_outdated, self._queue = True, None
+            self._is_outdated |= merger.best.size.lines <= _DEAR_LINES
+            self._queue = None
 
     def _blame(self, edits: list[Edit], mask: int, base: Tree, output: str) -> None:
         if mask & ~self._merger.mask:
@@ -242,7 +244,7 @@ class Search:
         if self._clues.has_coverage and self._width >= _WIDE:
             shrunk_to = _SLOW_RETRACE_AT
         elif head.size.lines > 20 * self._lines_per_verdict:
-            shrunk_to *= _RETRACE_AT  # The listing that follows a trace is dear.
+            shrunk_to = _DEAR_RETRACE_AT * shrunk_to / _RETRACE_AT
         elif self._clues.has_coverage and self._verdicts >= self._traced_at + _SLOW_VERDICTS:
             shrunk_to = _SLOW_RETRACE_AT
         is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
@@ -262,7 +264,7 @@ class Search:
                 trifle = can_wait * min(_TRIFLE * head.size.lines, _TRIFLE_LINES)
                 slots = max(1, width - len(self._flying))
                 if width < 4 and len(self._planner.edits) >= _MANY_EDITS:
-                    slots += 6
+                    slots += 9
                 self._queue = self._planner.groups(busy, slots, width, trifle)
                 if not self._queue:
                     if self._move_on(head):
@@ -296,7 +298,8 @@ class Search:
 
     def _is_listing_spent(self, head: Tree, best: Group) -> bool:
         """Whether a new listing is likely to hold far better ideas than the best one left."""
-        earned = self._verdicts_since * self._lines_per_verdict * _HASTE
+        haste = _DEAR_HASTE if head.size.lines > _DEAR_LINES else _HASTE
+        earned = self._verdicts_since * self._lines_per_verdict * haste
         if (
             self._homework
             or not self._listed
@@ -344,7 +347,7 @@ class Search:
 
     def _is_listing_dear(self, head: Tree) -> bool:
         earned = (self._verdicts - self._listed_all_at) * self._lines_per_verdict
-        is_large = head.size.lines > max(_DEAR_LINES, earned * _HASTE / 3)
+        is_large = head.size.lines > max(_DEAR_LINES, earned)
         return is_large and self._stage is Stage.STRUCTURE
 
     def _list(self, head: Tree, dead_only: bool = False) -> None:

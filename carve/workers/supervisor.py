@@ -19,6 +19,7 @@ from carve.oracle.observation import Ending, Observation
 from carve.workers.process import Order, Runner
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import carve.workers.supervisor as s; s.serve()"
+_early: list[subprocess.Popen[bytes]] = []
 
 
 def _send(descriptor: int, message: object) -> None:
@@ -60,6 +61,22 @@ def serve() -> None:
         runner.end_all()
 
 
+def _spawn() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2])],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )
+
+
+def boot_early() -> None:
+    """Let the first supervisor boot while the caller imports. Unused, it ends with this process."""
+    _early.append(_spawn())
+
+
 class Supervisor:
     """The worker's end. One thread runs commands, and any thread may cancel."""
 
@@ -70,14 +87,10 @@ class Supervisor:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2])],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                cwd="/",
-                start_new_session=True,
-            )
+            try:
+                self._process = _early.pop()
+            except IndexError:
+                self._process = _spawn()
         return self._process
 
     def run(self, order: Order) -> Observation:
