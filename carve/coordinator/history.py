@@ -49,4 +49,7 @@ class History:
         self._cache.keep_steps(len(steps))
         self._cache.forget_verdicts(reproduced=True)
         self.best = self.after(steps)
-        self.reopen_rejections()
+        # What failed on a later tree may have done so by that tree's fault.
+        for name in [name for name, size in self.rejected.items() if size < self.best.size.bytes]:
+            del self.rejected[name]
+        self.save_rejections()

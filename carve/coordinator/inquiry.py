@@ -11,16 +11,19 @@ from dataclasses import replace
 
 from carve.coordinator.cache import Step
 from carve.coordinator.history import History
-from carve.coordinator.judge import Judge
+from carve.coordinator.judge import FRAGILE_RUNS, Judge
 from carve.coordinator.refusals import Faded
 from carve.errors import CarveError
 from carve.search.rules import KeepsRate, Rule, Threshold
+from carve.tree.delta import between
 from carve.tree.tree import Candidate, Tree
 from carve.units import plural
 
 # A failure that shows in so many runs in a row is taken to be steady.
 STEADY_RUNS = 5
 _MAX_DOUBTS = 8
+# With more fragile places than this, the failure is taken to be fragile everywhere.
+_MOST_FRAGILE = 8
 
 
 async def narrow(judge: Judge, reproducing: Candidate) -> None:
@@ -112,7 +115,7 @@ class Inquiry:
         if judge.rate:
             # The first estimate may have been lucky, and then no tree can live up to it.
             judge.rate += await judge.measure(history.whole.candidate(), judge.rate.runs)
-        elif not self._fixed:
+        elif not self._fixed and not judge.fragile:
             for _ in range(1 if judge.task.warm else 2):
                 if not await self.is_steady(history.whole):
                     assert judge.last_miss
@@ -127,8 +130,10 @@ class Inquiry:
 
     async def _last_steady(self, steps: list[Step]) -> int:
         good, bad = 0, len(steps)
+        # Where checks are frequent, the cut is one of the last.
+        reach = 2 if self._judge.fragile else bad
         while bad - good > 1:
-            middle = (good + bad) // 2
+            middle, reach = max((good + bad) // 2, bad - reach), 2 * reach
             if await self.is_steady(self._history.after(steps[:middle])):
                 good = middle
             else:
@@ -147,16 +152,24 @@ class Inquiry:
             return "Cuts now need more evidence."
         if self._fixed:
             return "It was accepted by luck."
-        self._retry_rejections()
         # A tree that was accepted, yet never fails alone, owed its failure to another run.
         if judge.pool.width > 1 and not await judge.holds(
             first_bad.candidate(), Threshold(3 * STEADY_RUNS)
         ):
             judge.pool.limit = 1
+            self._retry_rejections()
             return (
                 "It had borrowed the failure from a run beside it, so carve now makes one at a "
                 "time. To use every slot, give each run its own files, named with $CARVE_SLOT."
             )
+        cut = between(self._history.best.layout, first_bad.layout)
+        if cut and len(judge.fragile) < _MOST_FRAGILE:
+            self._doubts -= bool(judge.fragile)
+            judge.fragile.append(cut)
+            return (
+                "It made the failure flaky, so a cut in that place must now reproduce "
+                f"{FRAGILE_RUNS} times in a row."
+            )
         runs = (STEADY_RUNS + 2) * self._doubts
         judge.rule = Threshold(runs, runs)
-        return f"It made the failure flaky, so a cut must now reproduce {runs} times in a row."
+        return f"It made the failure flaky, so every cut must now reproduce {runs} times in a row."

@@ -15,6 +15,7 @@ from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.search.rules import KeepsRate, Rule, Threshold
 from carve.tree.blobs import digest_of
+from carve.tree.delta import Delta
 from carve.tree.tree import Candidate, Tree
 from carve.workers.pool import Pool
 from carve.workers.scratch import DISK_FULL, disk_full
@@ -23,6 +24,7 @@ from carve.workers.wire import pack
 
 T = TypeVar("T")
 
+FRAGILE_RUNS = 10
 _TRACING_SLOWDOWN = 5
 _BUILD_SECONDS = 900
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
@@ -86,6 +88,8 @@ class Judge:
         self.baseline: Observation | None = None
         self.rate: Rate | None = None  # Of the whole tree, if the failure may be flaky.
         self.held: Tree | None = None  # The latest tree that was run again and reproduced.
+        # Cuts that made a steady failure flaky. One that touches them needs more runs.
+        self.fragile: list[Delta] = []
         self.max_runs: int | None = None
         self.cached = 0
         pool.can_spare_run = lambda: self.runs_left > 0
@@ -147,7 +151,9 @@ class Judge:
         With `patient`, it may have to build everything, and sets the pace if it reproduces.
         """
         hits, misses, excerpt, lost = 0, 0, "", False
-        while (reproduced := self.rule.decide(hits, misses)) is None:
+        is_fragile = self.rule == Threshold() and any(map(candidate.delta.overlaps, self.fragile))
+        rule = Threshold(FRAGILE_RUNS, FRAGILE_RUNS) if is_fragile else self.rule
+        while (reproduced := rule.decide(hits, misses)) is None:
             seen = await self.sample(candidate, patient, argv=argv or self.task.argv)
             if self.pool.width > 1 and self.collided(seen) and not self.reproduces(seen):
                 seen = await self.sample(candidate, patient, argv=argv or self.task.argv)

@@ -15,6 +15,7 @@ from carve.search.search import Proposal, Search
 # After so many verdicts the best tree is run again, beside the probes. The gaps grow, since
 # most trouble shows early.
 _FIRST_CHECK, _CHECK_GROWTH, _LONGEST_GAP, _LONGEST_WARM_GAP = 12, 4, 500, 50
+_FRAGILE_GAP = 5
 _YOUNG_OBJECTS = 500_000
 _PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
 
@@ -105,6 +106,7 @@ class Loop:
         while len(self._flying) < width and room > 0:
             if self._verdicts >= self._next_check:
                 longest = _LONGEST_WARM_GAP if judge.task.warm else _LONGEST_GAP
+                longest = _FRAGILE_GAP if judge.fragile else longest
                 self._next_check += min(self._next_check * (_CHECK_GROWTH - 1), longest)
                 self._launch(asyncio.create_task(self._check_best()), [])
             elif (proposal := search.propose(width, room)) is None:

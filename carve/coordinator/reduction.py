@@ -11,7 +11,7 @@ from carve.coordinator.baseline import Baseline, Repeats, emptied, establish
 from carve.coordinator.history import History
 from carve.coordinator.inquiry import STEADY_RUNS, Inquiry
 from carve.coordinator.journal import Journal, Moment
-from carve.coordinator.judge import Collision, Judge, OutOfRuns, Rate
+from carve.coordinator.judge import FRAGILE_RUNS, Collision, Judge, OutOfRuns, Rate
 from carve.coordinator.limits import load_of
 from carve.coordinator.loop import Doubt, Loop
 from carve.coordinator.refusals import FailsWhenEmpty
@@ -229,6 +229,8 @@ class Reduction:
         pool, plan = self.judge.pool, self.plan
         if plan.max_runs:
             count = plan.max_runs // _RUNS_PER_FINAL_RUN
+        elif self.judge.fragile and not plan.time_budget:
+            return FRAGILE_RUNS
         elif self.best is self.whole:
             count = 1
         else:

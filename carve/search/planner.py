@@ -25,7 +25,8 @@ _MAX_BLAMED = 3
 _LONG_SHOT, _NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was.
 _RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
-_RETRY_RISK = 0.66
+# At the end, that goes also for what was needed once although nothing names it.
+_RETRY_RISK, _LAST_RETRY_RISK = 0.66, 0.7
 # A slot is left idle rather than used for fewer expected lines than this.
 _WORTH_A_RUN = 0.05
 
@@ -75,7 +76,8 @@ class Planner:
                 # The last sweep tries single lines again anyway.
                 is_due = size < (_LAST_RETRY_AT if is_generous else _RETRY_AT) * then
                 is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
-                if edit.is_required or not is_due or is_line or edit.sort.risk > _RETRY_RISK:
+                is_likely = edit.sort.risk <= (_LAST_RETRY_RISK if is_last else _RETRY_RISK)
+                if edit.is_required or not is_due or is_line or not is_likely:
                     continue
                 edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
             elif is_long_shot and not (is_generous and self._is_worth_a_run(edit)):

@@ -5,6 +5,7 @@ combine by union, and whatever survives knows where it came from.
 """
 
 import bisect
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -32,6 +33,18 @@ class Delta:
                 cut.setdefault(path, []).extend(spans)
         kept = {path: combine(spans) for path, spans in cut.items() if path not in drop}
         return Delta(tuple(drop), kept)
+
+    def overlaps(self, other: "Delta") -> bool:
+        """Whether the two remove some of the same."""
+        for one, another in ((self, other), (other, self)):
+            dropped = tuple(f"{path}/" for path in one.drop)
+            if any(f"{path}/".startswith(dropped) for path in (*another.drop, *another.cut)):
+                return True
+        for path in self.cut.keys() & other.cut.keys():
+            both = sorted(combine(self.cut[path]) + combine(other.cut[path]))
+            if any(right[0] < left[1] for left, right in itertools.pairwise(both)):
+                return True
+        return False
 
 
 def combine(spans: Iterable[Span]) -> Spans:

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from carve.search.settings import Level
+from carve.search.reading.read import read
+from carve.search.reading.view import View
+from carve.search.settings import Level, Settings
 
 
 def only(files):
@@ -226,3 +228,14 @@ def make():
 """
     result = only(reduce_files({"a.py": source}, python_raises)[0])
     assert result == b'def pick(\n    key,\n):\n    return key\n{}[pick("k")]\n'
+
+
+def test_a_definition_is_tried_again_once_its_hidden_user_has_gone(reduce_files):
+    padding = "".join(f"if len([{number}]):\n    print({number})\n" for number in range(8))
+    source = 'def ab():\n    pass\nglobals()["a" + "b"]()\n' + padding + '{}["k"]\n'
+    assert only(reduce_files({"a.py": source}, python_raises)[0]) == b'{}["k"]\n'
+
+
+def test_a_perl_hash_is_no_comment():
+    outline = read(View("a.pl", b"my %seen = (a => 1); # a remark\n", ()), Settings())
+    assert outline.masked.rstrip() == "my %seen = (a => 1);"
