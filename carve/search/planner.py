@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from carve.search.clues import NAMED, Blame
 from carve.search.edit import Edit
 from carve.search.odds import Odds, Sort
+from carve.search.sorts import UNWRAP
 
 _GROUP_ODDS = 0.45
 _BULK_RISK = 0.3
@@ -25,6 +26,8 @@ _MAX_BLAMED = 3
 _LONG_SHOT, _NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was.
 _RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
+# A condition is often needed only for the last few inputs to go, and holds on to much.
+_UNWRAP_RETRY_AT = 0.97
 # At the end, that goes also for what was needed once although nothing names it.
 _RETRY_RISK, _LAST_RETRY_RISK = 0.66, 0.7
 # A slot is left idle rather than used for fewer expected lines than this.
@@ -74,7 +77,10 @@ class Planner:
             )
             if (then := self.rejected.get(edit.id)) is not None:
                 # The last sweep tries single lines again anyway.
-                is_due = size < (_LAST_RETRY_AT if is_generous else _RETRY_AT) * then
+                shrunk_to = _LAST_RETRY_AT if is_generous else _RETRY_AT
+                if is_last and edit.sort.what == UNWRAP:
+                    shrunk_to = _UNWRAP_RETRY_AT
+                is_due = size < shrunk_to * then
                 is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
                 is_likely = edit.sort.risk <= (_LAST_RETRY_RISK if is_last else _RETRY_RISK)
                 if edit.is_required or not is_due or is_line or not is_likely:

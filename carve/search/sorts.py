@@ -8,7 +8,7 @@ from carve.search.odds import Sort, crowd_risk
 from carve.search.reading.names import KEYWORD, MEMBER, WEAK_SCOPES
 from carve.search.reading.outline import Part, Unit
 
-UNREFERENCED = "unreferenced"
+UNREFERENCED, UNWRAP = "unreferenced", "unwrap"
 # A unit less likely than this to be needed keeps nothing else alive.
 DEAD_RISK = 0.15
 

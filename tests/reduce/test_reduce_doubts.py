@@ -75,6 +75,16 @@ def test_a_cut_that_makes_a_steady_failure_flaky_is_undone(reduce, make_tree, lo
     assert "Going back" in done.stderr
 
 
+def test_only_cuts_in_a_fragile_place_are_run_many_times(reduce, make_tree, log):
+    # Unlike an unread variable, these lines do not look dead, so they go one by one.
+    source = make_tree({"t.sh": needed(40).replace("\nx", "\ntest $n != "), "seed": "1\n" * 99})
+    luck = f'k=$(cksum < t.sh); echo $k >> {log}; test $(($(grep -c "$k" {log}) % 2)) = 1'
+    command = f"if test -e seed || {{ {luck}; }}; then sh t.sh; fi"
+    done = reduce(source, "-j", "1", "--", command).verified()
+    assert len(done.lines("t.sh")) == 41 and done.files["seed"] == b""
+    assert "in that place" in done.stderr and done.json["runs"] <= 165
+
+
 def test_one_hiccup_in_the_final_check_costs_no_result(reduce, make_tree, log):
     source = make_tree({"t.sh": needed(3)})
     command = f"test -e REPRO.md && mkdir {log} && exit 0; sh t.sh"

@@ -208,3 +208,16 @@ def test_a_slot_gives_up_what_it_had_adopted(make_tree, tmp_path, monkeypatch, f
         assert slot.restore() and (root / "built").exists() and not (root / "stray").exists()
         slot.hold(tree.snapshot, tree.layout, "")
         assert on_disk(root) == fresh
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "overlap"),
+    [
+        (Delta(("a",)), Delta(cut={"a/b": ((0, 1, b""),)}), True),
+        (Delta(("a",)), Delta(("ab",), {"a.c": ((0, 1, b""),)}), False),
+        (Delta(cut={"a": ((0, 2, b""), (5, 9, b""))}), Delta(cut={"a": ((2, 5, b""),)}), False),
+        (Delta(cut={"a": ((0, 2, b""), (5, 9, b""))}), Delta(cut={"a": ((6, 7, b""),)}), True),
+    ],
+)
+def test_which_deltas_overlap(one, other, overlap):
+    assert one.overlaps(other) == other.overlaps(one) == overlap

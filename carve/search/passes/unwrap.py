@@ -8,6 +8,7 @@ from carve.search.edit import Edit
 from carve.search.odds import Sort
 from carve.search.reading.names import WORD
 from carve.search.reading.outline import Body, Part, Unit
+from carve.search.sorts import UNWRAP
 from carve.tree.delta import Span, Spans
 
 _INDENT = re.compile(r"[ \t]*")
@@ -47,7 +48,7 @@ def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
     if not (arms := _live_arms(unit, assessed)):
         return None
     edit = assessed.edit(
-        unit, Action.UNWRAP, Sort("unwrap", "idle try", 0.01), _keep_only(unit, arms), 3
+        unit, Action.UNWRAP, Sort(UNWRAP, "idle try", 0.01), _keep_only(unit, arms), 3
     )
     edit.reach = 1
     return edit
@@ -67,17 +68,17 @@ def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sor
     if bound := _BINDS.search(masked, unit.start, arm.units[0].start):
         inside = WORD.findall(masked, arm.units[0].start, arm.units[-1].end)
         if not set(WORD.findall(bound[1] or bound[2] or "")).isdisjoint(inside):
-            return Sort("unwrap", "binds a name", 0.97)
+            return Sort(UNWRAP, "binds a name", 0.97)
     if unit.part is not Part.BRANCH:
-        return Sort("unwrap", unit.part, 0.6 if unit.part is Part.LOOP else 0.8)
+        return Sort(UNWRAP, unit.part, 0.6 if unit.part is Part.LOOP else 0.8)
     if arm.units[-1].part is Part.RETURN and unit.body:
         following = unit.body.units[unit.body.units.index(unit) + 1 :]
         if any(member in assessed.liveness.live for member in following[:5]):
-            return Sort("unwrap", "early exit", 0.7)
+            return Sort(UNWRAP, "early exit", 0.7)
     if live_arms > 1:
-        return Sort("unwrap", "one of several", 0.6)
+        return Sort(UNWRAP, "one of several", 0.6)
     has_run = assessed.clues.ran(unit.outline.path, *unit.span[:2])
-    return Sort("unwrap", "ran", 0.15) if has_run else Sort("unwrap", "", 0.35)
+    return Sort(UNWRAP, "ran", 0.15) if has_run else Sort(UNWRAP, "", 0.35)
 
 
 def _live_arms(unit: Unit, assessed: Assessment) -> list[Body]:
