@@ -240,18 +240,30 @@ class Search:
         mask, head = self._merger.head()
         if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._flying):
             return None
-        shrunk_to = _RETRACE_AT if self._clues.has_coverage else _RETRACE_AT / 4
-        if self._clues.has_coverage and self._width >= _WIDE:
-            shrunk_to = _SLOW_RETRACE_AT
-        elif head.size.lines > 20 * self._lines_per_verdict:
-            shrunk_to = _DEAR_RETRACE_AT * shrunk_to / _RETRACE_AT
-        elif self._clues.has_coverage and self._verdicts >= self._traced_at + _SLOW_VERDICTS:
-            shrunk_to = _SLOW_RETRACE_AT
+        shrunk_to = self._retrace_at(head.size.lines)
         is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
         if not (self._awaits_trace or (is_due and self._settings.level is not Level.FILES)):
             return None
         self._traced_lines, self._traced_at = head.size.lines, self._verdicts
         return Proposal(head.candidate(), "trace", mask, traced=True)
+
+    def _retrace_at(self, lines: int) -> float:
+        """The part of the traced lines at which another trace is worth its run."""
+        is_dear = lines > 20 * self._lines_per_verdict
+        usual = _DEAR_RETRACE_AT if is_dear else _RETRACE_AT
+        if not self._clues.has_coverage:
+            return usual / 4
+        if is_dear:
+            # A listing that is about to be made anyway may as well have a fresh trace.
+            is_cheap = self._earned_lines > _RETRACE_AT * lines
+        else:
+            is_cheap = self._verdicts >= self._traced_at + _SLOW_VERDICTS
+        return _SLOW_RETRACE_AT if is_cheap or self._width >= _WIDE else usual
+
+    @property
+    def _earned_lines(self) -> float:
+        """How many lines the runs since the last full listing have paid to list."""
+        return (self._verdicts - self._listed_all_at) * self._lines_per_verdict
 
     def _probe(self, width: int, runs_left: int) -> Proposal | None:
         while True:
@@ -274,7 +286,8 @@ class Search:
                 self._queue = None
                 continue
             if self._is_listing_spent(head, self._queue[0]):
-                self._list(head, dead_only=self._is_listing_dear(head))
+                is_dear = head.size.lines > max(_DEAR_LINES, self._earned_lines)
+                self._list(head, dead_only=is_dear and self._stage is Stage.STRUCTURE)
                 if self._queue is None:
                     continue
             # Better ideas are a moment away, and worth more than a slot's idle moment.
@@ -344,11 +357,6 @@ class Search:
             is_due |= self._stage is Stage.SWEEP
         if is_due:
             self._list(head)
-
-    def _is_listing_dear(self, head: Tree) -> bool:
-        earned = (self._verdicts - self._listed_all_at) * self._lines_per_verdict
-        is_large = head.size.lines > max(_DEAR_LINES, earned)
-        return is_large and self._stage is Stage.STRUCTURE
 
     def _list(self, head: Tree, dead_only: bool = False) -> None:
         is_last = self._stage is Stage.SWEEP

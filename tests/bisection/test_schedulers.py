@@ -13,7 +13,7 @@ def test_a_flaky_regression_is_found_in_few_trials():
     culprits = range(1, 65)
     games = [play(World(64, at, rate=0.3), seed) for seed, at in enumerate(culprits)]
     assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 61
-    assert sum(game.trials for game in games) / len(games) <= 80
+    assert sum(game.trials for game in games) / len(games) <= 70
 
 
 @pytest.mark.parametrize(("slots", "jitter", "most_rounds"), [(1, 0, 16), (16, 0.05, 5)])

@@ -21,9 +21,9 @@ _RATES = {1.0: 3, 0.9: 1, 0.7: 1, 0.5: 1.5, 0.35: 1.5, 0.24: 0.85, 0.15: 0.4, 0.
 # The rate before the culprit, as a share of the rate after it: its prior weight, and how many
 # times that weight counts against an answer. By the prior alone the confidence would hold on
 # average, but not for the user whose failure did show before: a stray early failure would be taken
-# for the regression. The factors are set so that it holds in each row of the simulated benchmark.
-# A rise of less than about twofold is no regression that trials could place at a bearable cost.
-_BACKGROUNDS = {0.0: (0.6, 0.5), 0.08: (0.2, 1.5), 0.2: (0.1, 4), 0.45: (0.1, 5)}
+# for the regression. Larger factors would cost every search more trials.
+# A rise of less than about threefold is no regression that trials could place at a bearable cost.
+_BACKGROUNDS = {0.0: (0.75, 0.35), 0.1: (0.15, 2.5), 0.35: (0.1, 3)}
 # The prior odds that there is no culprit, since the test was always flaky.
 _NO_CULPRIT_ODDS = 0.3
 
