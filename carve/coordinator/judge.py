@@ -27,6 +27,7 @@ T = TypeVar("T")
 FRAGILE_RUNS = 10
 _TRACING_SLOWDOWN = 5
 _BUILD_SECONDS = 900
+_RECENT_RUNS = 64
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
 # What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
 _TAKEN = (
@@ -98,7 +99,7 @@ class Judge:
         self._waiting = 0
         self._reproducing: Candidate | None = None
         # When each of the last runs ended, and how long it took.
-        self._recent: deque[tuple[float, float]] = deque(maxlen=64)
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_RUNS)
 
     @property
     def runs_left(self) -> int:
@@ -226,11 +227,17 @@ class Judge:
         if seconds and task.criteria.hang:
             seconds *= HANG_MARGIN
         elif baseline and not seconds:
-            seconds = derived_timeout(baseline.seconds, load) * (
-                task.trace * _TRACING_SLOWDOWN or 1
-            )
+            seconds = self._derived_timeout(baseline, load) * (task.trace * _TRACING_SLOWDOWN or 1)
         guard = derived_timeout(baseline.must_pass_seconds, load) if baseline else None
         return replace(task, limits=replace(task.limits, seconds=seconds), must_pass_seconds=guard)
+
+    def _derived_timeout(self, baseline: Observation, load: float) -> float:
+        """A command that mostly waits is not slowed by its neighbours, as their times then show."""
+        feared = derived_timeout(baseline.seconds, load)
+        if load == 1 or len(self._recent) < min(self.pool.width, _RECENT_RUNS):
+            return feared
+        expected = baseline.seconds + baseline.cpu_seconds * (load - 1)
+        return min(feared, derived_timeout(max(expected, *(took for _, took in self._recent))))
 
     async def _run(self, task: Task, candidate: Candidate) -> Observation:
         if self.runs_left <= 0:

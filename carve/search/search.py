@@ -38,6 +38,8 @@ _DEAR_LINES, _DEAR_HASTE = 4000, 2.5
 # In a pool this wide, one run more costs next to nothing.
 _WIDE = 16
 _LISTINGS_PER_ROUND = 12
+# A probe that is still running after so many rounds has most likely made the command hang.
+_OVERDUE_ROUNDS = 3
 _MANY_EDITS = 2000
 _PATIENT_SLICES = 8
 _MIN_TRACED_LINES = 60
@@ -76,7 +78,7 @@ class Search:
         self._merger = Merger(tree, self._odds)
         self._lister = Lister()
         self._stage = Stage.PRODUCTS
-        self._flying: set[Proposal] = set()
+        self._flying: dict[Proposal, int] = {}  # With the number of verdicts at its start.
         self._queue: list[Group] | None = None
         # Failures on top of wins that are not merged yet. They may be those wins' fault.
         self._unsure: list[tuple[int, Suspicion]] = []
@@ -142,13 +144,13 @@ class Search:
             # Leaving the stage of build products may have made a trace due.
             proposal = proposal or self._trace()
         if proposal:
-            self._flying.add(proposal)
+            self._flying[proposal] = self._verdicts
         return proposal
 
     def tell(
         self, proposal: Proposal, reproduced: bool, output: str = "", trace: Trace | None = None
     ) -> None:
-        self._flying.discard(proposal)
+        self._flying.pop(proposal, None)
         self._verdicts += 1
         self._verdicts_since += 1
         merger, group, candidate = self._merger, proposal.group, proposal.candidate
@@ -194,7 +196,8 @@ class Search:
                 )
             )
         ]
-        self._flying.difference_update(useless)
+        for proposal in useless:
+            del self._flying[proposal]
         return useless
 
     def _update_queue(self, failed: list[Edit]) -> None:
@@ -335,7 +338,9 @@ class Search:
             return False
         elif self._stage < Stage.SWEEP:
             # What is under way may still change the tree, and make the next stage's runs void.
-            if sum(p.group.chance for p in self._flying if p.group) > 0.5:
+            since = self._verdicts - _OVERDUE_ROUNDS * self._width
+            hopes = (p.group.chance for p, at in self._flying.items() if p.group and at >= since)
+            if sum(hopes) > 0.5:
                 return False
             self._stage, self._is_outdated = Stage(self._stage + 1), True
             if self._stage is Stage.CHARS and self._settings.level is not Level.CHARS:

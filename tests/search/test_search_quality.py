@@ -7,7 +7,9 @@ import statistics
 import pytest
 
 from carve.oracle.observation import Trace
-from carve.search.settings import Level
+from carve.search.passes.lines import SWEEP
+from carve.search.search import Search
+from carve.search.settings import Level, Settings
 
 # The baseline and the final check, which the simulation leaves out.
 OTHER_RUNS, OTHER_ROUNDS = 5, 3
@@ -114,3 +116,16 @@ def test_hints_that_mislead_are_soon_given_up(reduce_files):
     misled, score = reduce_files(files, run_python, trace=lies, failure="f2_7 f9_3")
     assert misled == honest
     assert score.runs <= 3 * honest_score.runs
+
+
+def test_a_probe_that_hangs_does_not_hold_up_the_last_sweep(tree_of):
+    search = Search(tree_of({"input.txt": numbered(200)}), Settings())
+    oracle = has_lines(range(1, 200, 2))
+    hanging, kinds = search.propose(4), set()
+    assert hanging.group
+    hanging.group.chance = 0.9
+    while proposal := search.propose(4):
+        kinds.add(proposal.kind)
+        tree = proposal.candidate.tree
+        search.tell(proposal, oracle({path: tree.read(path) for path in tree.layout}))
+    assert SWEEP in kinds and not search.finished
