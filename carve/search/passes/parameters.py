@@ -82,7 +82,8 @@ def _cuts(caller: Unit, callee: str, name: str, position: int) -> Iterator[tuple
             continue
         start, end = arguments[at]
         if at + 1 < len(arguments):
-            end = arguments[at + 1][0]
+            # A cut that ran into the next line would take that one's indentation.
+            start, end = caller.outline.whole_lines(start, end) or (start, arguments[at + 1][0])
         elif at:
             start = arguments[at - 1][1]
         else:
