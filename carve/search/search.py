@@ -108,7 +108,7 @@ class Search:
         """The slower the command, the more thought a run deserves."""
         # Rounded, so that the same job takes the same course when it is run again.
         pace = 4 ** math.floor(math.log(max(run_seconds, 0.25), 4))
-        self._lines_per_verdict = pace * _LISTING_SHARE * _LINES_PER_SECOND
+        self._lines_per_verdict: float = pace * _LISTING_SHARE * _LINES_PER_SECOND
 
     def do_homework(self) -> None:
         """Do a fraction of a second's reading."""
