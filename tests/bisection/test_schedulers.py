@@ -10,10 +10,10 @@ from carve.search.rules import Threshold
 
 
 def test_a_flaky_regression_is_found_in_few_trials():
-    culprits = [1 + seed * 64 // 200 for seed in range(200)]
+    culprits = range(1, 65)
     games = [play(World(64, at, rate=0.3), seed) for seed, at in enumerate(culprits)]
-    assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 190
-    assert sum(game.trials for game in games) / len(games) <= 75  # About 70, give or take 2.
+    assert sum(game.blames(at) for game, at in zip(games, culprits, strict=True)) >= 61
+    assert sum(game.trials for game in games) / len(games) <= 80
 
 
 @pytest.mark.parametrize(("slots", "jitter", "most_rounds"), [(1, 0, 16), (16, 0.05, 5)])

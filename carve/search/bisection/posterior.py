@@ -21,11 +21,11 @@ _RATES = {1.0: 3, 0.9: 1, 0.7: 1, 0.5: 1.5, 0.35: 1.5, 0.24: 0.85, 0.15: 0.4, 0.
 # The rate before the culprit, as a share of the rate after it: its prior weight, and how many
 # times that weight counts against an answer. By the prior alone the confidence would hold on
 # average, but not for the user whose failure did show before: a stray early failure would be taken
-# for the regression. Larger factors would cost every search more trials.
-# A rise of less than about threefold is no regression that trials could place at a bearable cost.
-_BACKGROUNDS = {0.0: (0.5, 0.7), 0.1: (0.35, 1.3), 0.3: (0.15, 1.3)}
+# for the regression. The factors are set so that it holds in each row of the simulated benchmark.
+# A rise of less than about twofold is no regression that trials could place at a bearable cost.
+_BACKGROUNDS = {0.0: (0.6, 0.5), 0.08: (0.2, 1.5), 0.2: (0.1, 4), 0.45: (0.1, 5)}
 # The prior odds that there is no culprit, since the test was always flaky.
-_NO_CULPRIT_ODDS = 0.15
+_NO_CULPRIT_ODDS = 0.3
 
 
 def _log(chance: float) -> float:
@@ -79,17 +79,10 @@ class Posterior:
 
         # At each mark: the chance of a hit, and the entropy that would remain in that outcome if
         # the culprit were known. Both are linear in between.
-        # Once one span leads, its rivals weigh as they do against it, since that ends the search.
-        lead = next((index for index, mass in enumerate(self.mass) if mass > 0.5), 0)
-        cells = [
-            list(map(operator.mul, row, _DOUBT)) if lead and index not in (0, lead) else row
-            for index, row in enumerate(self._cells)
-        ]
-        total = sum(map(sum, cells))
-        masses, sides = [sum(row) / total for row in cells], []
+        sides = []
         for rates in (_BEFORE, _AFTER):
-            chances = [sum(map(operator.mul, row, rates)) / total for row in cells]
-            noises = [m and m * _entropy(c / m) for m, c in zip(masses, chances, strict=True)]
+            chances = [sum(map(operator.mul, row, rates)) / total for row in self._cells]
+            noises = [m and m * _entropy(c / m) for m, c in zip(self.mass, chances, strict=True)]
             sides.append((chances, noises))
         self._chance, self._noise = (
             _at_marks(before, after) for before, after in zip(*sides, strict=True)
