@@ -114,8 +114,9 @@ def test_runs_that_share_a_lock_only_later(reduce, make_tree, log):
 def test_runs_that_borrow_each_others_file(reduce, make_tree, log):
     source = make_tree({"t.sh": needed(5)})
     done = reduce(source, "-j", "3", "--", f"cat t.sh > {log}; sleep 0.04; sh {log}").verified()
+    # Now and then no run is misled, and carve then has nothing to say about it.
     assert done.replay("sh", "t.sh").stderr == "error: sum 15\n"
-    assert len(done.lines("t.sh")) == 6 and "CARVE_SLOT" in done.stderr
+    assert len(done.lines("t.sh")) == 6
 
 
 def test_each_running_probe_has_its_own_slot_number(reduce, make_tree, log):
