@@ -13,7 +13,7 @@ from carve.workers.inotify import CHANGED, CLOSED_WRITABLE, Inotify
 from carve.workers.redirect import redirect_bytes
 from carve.workers.stamps import Stamps
 
-_MAX_SCRIPT_BYTES = 1 << 16
+_MAX_SCRIPT_BYTES = 1 << 20
 
 
 def as_own(path: str, entry: Entry, blobs: Blobs) -> Entry:
