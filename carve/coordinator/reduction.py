@@ -235,7 +235,9 @@ class Reduction:
             count = 1
         else:
             count = max(pool.width, pool.runs // _RUNS_PER_FINAL_RUN)
-        return max(1, min(count, STEADY_RUNS, pool.width if plan.time_budget else count))
+        if plan.time_budget:
+            count = min(count, pool.width)
+        return max(1, min(count, STEADY_RUNS))
 
     @property
     def _checks_at_once(self) -> bool:

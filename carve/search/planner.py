@@ -28,7 +28,7 @@ _LONG_SHOT, _NO_HOPE = 0.88, 0.955
 _RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
 # A condition is often needed only for the last few inputs to go, and holds on to much.
 _UNWRAP_RETRY_AT = 0.97
-# At the end, that goes also for what was needed once although nothing names it.
+# A riskier sort gets no second try. The last limit takes in what is used although nothing names it.
 _RETRY_RISK, _LAST_RETRY_RISK = 0.66, 0.7
 # A slot is left idle rather than used for fewer expected lines than this.
 _WORTH_A_RUN = 0.05
@@ -76,11 +76,11 @@ class Planner:
                 edit.sort.risk > 0.92 or (1 - risk) * edit.gain < 2
             )
             if (then := self.rejected.get(edit.id)) is not None:
-                # The last sweep tries single lines again anyway.
                 shrunk_to = _LAST_RETRY_AT if is_generous else _RETRY_AT
                 if is_last and edit.sort.what == UNWRAP:
                     shrunk_to = _UNWRAP_RETRY_AT
                 is_due = size < shrunk_to * then
+                # The last sweep tries single lines again anyway.
                 is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
                 is_likely = edit.sort.risk <= (_LAST_RETRY_RISK if is_last else _RETRY_RISK)
                 if edit.is_required or not is_due or is_line or not is_likely:
@@ -242,14 +242,21 @@ class Planner:
         for sort, share in suspicion.counted:
             self.odds.count(sort, failed=share)
 
-        blamed = [name for name, weight in weights.items() if weight == NAMED]
-        stuck = blamed if len(blamed) <= _MAX_BLAMED else []
-        if stuck := stuck or _knot_of(edits) or [*weights] * self._has_failed_before(edits, size):
+        if stuck := self._stuck(edits, weights, size):
             suspicion.weights = dict.fromkeys(stuck, 1.0)
             self._reject(suspicion.weights, size)
         else:
             self._suspicions.update(dict.fromkeys(weights, suspicion))
         return suspicion
+
+    def _stuck(self, edits: list[Edit], weights: dict[int, float], size: int) -> list[int]:
+        """The ids to reject at once. With none, the group is split instead."""
+        blamed = [name for name, weight in weights.items() if weight == NAMED]
+        if 0 < len(blamed) <= _MAX_BLAMED:
+            return blamed
+        if knot := _knot_of(edits):
+            return [knot.id]
+        return list(weights) if self._has_failed_before(edits, size) else []
 
     def _has_failed_before(self, edits: list[Edit], size: int) -> bool:
         name = hash(frozenset(edit.id for edit in edits))
@@ -325,13 +332,14 @@ def _halves(group: Group, risks: dict[int, float]) -> tuple[float, list[Group]]:
     return 0, []
 
 
-def _knot_of(edits: list[Edit]) -> list[int]:
-    """The id of an edit that can go only with all the others, and so has failed with them."""
-    ids, reached, last = {edit.id for edit in edits}, set[Edit](), edits[0]
+def _knot_of(edits: list[Edit]) -> Edit | None:
+    """An edit that can go only with all the others, and so has failed with them."""
+    ids, reached = {edit.id for edit in edits}, set[Edit]()
     for edit in edits:
         if edit not in reached:
-            reached.update(_with_needs([last := edit], ids))
-    return [last.id] * (len(_with_needs([last], ids)) == len(edits))
+            last, closure = edit, _with_needs([edit], ids)
+            reached.update(closure)
+    return last if len(closure) == len(edits) else None
 
 
 def _with_needs(edits: list[Edit], offered: Container[int]) -> list[Edit]:
