@@ -3,18 +3,18 @@
 from carve.api import calls
 from carve.api.running import Interrupted as Interrupted
 from carve.api.running import awaitable, blocking
+from carve.commands.bisect.job import BisectResult as BisectResult
+from carve.commands.bundle.job import BundleResult as BundleResult
+from carve.commands.minimize.result import MinimizeResult as MinimizeResult
+from carve.commands.progress import Progress as Progress
+from carve.commands.reduce.check import CheckResult as CheckResult
+from carve.commands.reduce.result import ReduceResult as ReduceResult
+from carve.commands.trials.compare import CompareResult as CompareResult
+from carve.commands.trials.inspect import InspectResult as InspectResult
+from carve.commands.trials.run import RunResult as RunResult
+from carve.commands.trials.verify import VerifyResult as VerifyResult
 from carve.errors import CarveError as CarveError
 from carve.errors import NoFailure as NoFailure
-from carve.jobs.bisect import BisectResult as BisectResult
-from carve.jobs.bundle import BundleResult as BundleResult
-from carve.jobs.check import CheckResult as CheckResult
-from carve.jobs.compare import CompareResult as CompareResult
-from carve.jobs.inspect import InspectResult as InspectResult
-from carve.jobs.minimized import MinimizeResult as MinimizeResult
-from carve.jobs.progress import Progress as Progress
-from carve.jobs.reduced import ReduceResult as ReduceResult
-from carve.jobs.run import RunResult as RunResult
-from carve.jobs.verify import VerifyResult as VerifyResult
 
 check, check_async = blocking(calls.check), awaitable(calls.check)
 reduce, reduce_async = blocking(calls.reduce), awaitable(calls.reduce)

@@ -8,18 +8,18 @@ from carve.api import options as opt
 from carve.api.options import Command, Place, RunName, about
 from carve.api.requests import Function, checked, request_from
 from carve.api.running import Call
-from carve.jobs import bisect as bisecting
-from carve.jobs import bundle as bundling
-from carve.jobs import check as checking
-from carve.jobs import compare as comparing
-from carve.jobs import inspect as inspecting
-from carve.jobs import minimize as minimizing
-from carve.jobs import reduce as reducing
-from carve.jobs import run as repeating
-from carve.jobs import verify as verifying
-from carve.jobs.minimized import MinimizeResult
-from carve.jobs.progress import Listener, silent
-from carve.jobs.reduced import ReduceResult
+from carve.commands.bisect import job as bisecting
+from carve.commands.bundle import job as bundling
+from carve.commands.minimize import job as minimizing
+from carve.commands.minimize.result import MinimizeResult
+from carve.commands.progress import Listener, silent
+from carve.commands.reduce import check as checking
+from carve.commands.reduce import job as reducing
+from carve.commands.reduce.result import ReduceResult
+from carve.commands.trials import compare as comparing
+from carve.commands.trials import inspect as inspecting
+from carve.commands.trials import run as repeating
+from carve.commands.trials import verify as verifying
 
 Q = TypeVar("Q")
 R = TypeVar("R")

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
 
-from carve.jobs.progress import Listener, Progress
+from carve.commands.progress import Listener, Progress
 
 R = TypeVar("R")
 P = ParamSpec("P")

@@ -13,7 +13,7 @@ from carve.cli.shared import count
 from carve.units import plural, show_bytes
 
 if TYPE_CHECKING:
-    from carve.jobs.artifacts import ArtifactsResult, Entry, PruneResult
+    from carve.commands.trials.artifacts import ArtifactsResult, Entry, PruneResult
 
 _COMMAND_WIDTH = 40
 
@@ -52,7 +52,7 @@ def command(ctx: click.Context, /, **options: Any) -> None:
         if options["max_bytes"] is not None:
             raise click.UsageError("--max-bytes only checks a budget: prune goes by --older-than")
         return
-    from carve.jobs.artifacts import ArtifactsRequest, artifacts
+    from carve.commands.trials.artifacts import ArtifactsRequest, artifacts
 
     finished = shared.perform(
         artifacts,
@@ -78,7 +78,7 @@ def prune_command(ctx: click.Context, /, **given: Any) -> None:
     Example:
       carve artifacts prune --older-than 7d --keep 5 --dry-run
     """
-    from carve.jobs.artifacts import PruneRequest, prune
+    from carve.commands.trials.artifacts import PruneRequest, prune
 
     assert ctx.parent
     options = given | {name: given.get(name) or value for name, value in ctx.parent.params.items()}

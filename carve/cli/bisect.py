@@ -12,7 +12,7 @@ from carve.cli.shared import count, exit_codes
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
-    from carve.jobs.bisect_result import BisectResult
+    from carve.commands.bisect.result import BisectResult
 
 _ROWS_SHOWN = 16
 
@@ -53,7 +53,7 @@ def command(**options: Any) -> None:
       carve bisect --good v1.4.0 -- pytest tests/test_upload.py
       carve bisect --good main~200 --bad main -j 16 --setup make -- ./build/stress
     """
-    from carve.jobs.bisect import BisectRequest, bisect
+    from carve.commands.bisect.job import BisectRequest, bisect
 
     words = shared.given_command(options, "carve bisect --good v1.0 -- pytest")
     finished = shared.perform(

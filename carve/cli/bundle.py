@@ -12,7 +12,7 @@ from carve.cli.shared import count
 from carve.units import plural, show_bytes
 
 if TYPE_CHECKING:
-    from carve.jobs.bundle import BundleResult
+    from carve.commands.bundle.job import BundleResult
 
 
 class _MayRunCommand(opt.RunsCommand):
@@ -48,7 +48,7 @@ def command(**options: Any) -> None:
       carve bundle latest --file tests/test_upload.py --file app/upload.py -o upload-bug
       carve bundle carve-out
     """
-    from carve.jobs.bundle import BundleRequest, bundle
+    from carve.commands.bundle.job import BundleRequest, bundle
 
     request = take(BundleRequest, options, command=opt.command_of(options) or None)
     shared.perform(bundle, request, options, _summary, lambda it: it.warnings, quiet=True).exit()

@@ -20,7 +20,7 @@ def command(**options: Any) -> None:
     """
     from carve.cli.foreground import run_job
     from carve.cli.output import print_json, say
-    from carve.jobs.check import CheckRequest, check
+    from carve.commands.reduce.check import CheckRequest, check
 
     request = CheckRequest(**baseline_arguments(options))
     result = run_job(lambda listener: check(request, listener), quiet=options["as_json"]).result

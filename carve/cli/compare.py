@@ -11,8 +11,8 @@ from carve.display import printable
 from carve.units import show_bytes
 
 if TYPE_CHECKING:
+    from carve.commands.trials.compare import CompareResult
     from carve.evidence.diff import StreamDiff
-    from carve.jobs.compare import CompareResult
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
@@ -36,7 +36,7 @@ def command(**options: Any) -> None:
       carve compare latest
       carve compare 640fee7f 2027bcfd --trial-a 1 --trial-b 3
     """
-    from carve.jobs.compare import CompareRequest, compare
+    from carve.commands.trials.compare import CompareRequest, compare
 
     request = take(CompareRequest, options)
     shared.perform(compare, request, options, _show, lambda it: it.warnings, quiet=True).exit()

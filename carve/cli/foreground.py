@@ -11,8 +11,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import click
 
 from carve.cli.output import give_up
+from carve.commands.progress import Listener, Progress
 from carve.display import printable
-from carve.jobs.progress import Listener, Progress
 from carve.units import plural, show_duration
 
 R = TypeVar("R")

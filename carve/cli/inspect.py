@@ -11,7 +11,7 @@ from carve.cli.shared import count
 from carve.units import show_bytes, show_duration
 
 if TYPE_CHECKING:
-    from carve.jobs.inspect import InspectResult
+    from carve.commands.trials.inspect import InspectResult
 
 
 @click.command("inspect")
@@ -41,7 +41,7 @@ def command(**options: Any) -> None:
       carve inspect latest --filter failed
       carve inspect latest --trial 3 --stream stderr --offset -2000
     """
-    from carve.jobs.inspect import InspectRequest, inspect
+    from carve.commands.trials.inspect import InspectRequest, inspect
 
     shared.perform(inspect, take(InspectRequest, options), options, _describe, quiet=True).exit()
 

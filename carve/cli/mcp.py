@@ -23,7 +23,7 @@ def command(cwd: Path | None, store: Path | None) -> None:
     """
     import asyncio
 
-    from carve.jobs.bounds import directory_of
+    from carve.commands.bounds import directory_of
     from carve.mcp.server import serve
 
     if store:

@@ -12,7 +12,7 @@ from carve.cli.shared import count
 from carve.units import plural, show_bytes, show_duration
 
 if TYPE_CHECKING:
-    from carve.jobs.minimized import MinimizeResult
+    from carve.commands.minimize.result import MinimizeResult
 
 _SHOWN_BYTES, _SHOWN_LINES = 1000, 20
 
@@ -55,11 +55,11 @@ def command(**options: Any) -> None:
       carve minimize --input orders.json -- python import.py {input}
       carve minimize --input .env --stderr-contains 'bad locale' -- ./start.sh
     """
-    from carve.jobs.command import Expectation
-    from carve.jobs.minimize import MinimizeRequest, minimize
-    from carve.jobs.session import Experiment
+    from carve.commands.command import Expectation
+    from carve.commands.minimize.job import MinimizeRequest, minimize
+    from carve.commands.session import Experiment
     from carve.tree.scan import Selection
-    from carve.workers.pool import Placement
+    from carve.workers.pool.pool import Placement
 
     words = shared.given_command(options, "carve minimize --input a.json -- jq . {input}")
     request = take(

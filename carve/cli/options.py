@@ -75,7 +75,7 @@ class RunsCommand(click.Command):
         return rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        from carve.workers.supervisor import boot_early
+        from carve.workers.node.supervisor import boot_early
 
         boot_early()
         return super().invoke(ctx)
@@ -151,7 +151,7 @@ command_options = section(
     click.option("--teardown", metavar="COMMAND", help="Run this after every run."),
 )
 
-# These fill a `carve.jobs.command.Expectation`.
+# These fill a `carve.commands.command.Expectation`.
 failure_options = section(
     "What counts as the failure",
     texts("--expect", metavar="REGEX", help="The failure's output matches this."),
@@ -175,7 +175,7 @@ failure_options = section(
     texts("--require-stderr-contains", metavar="TEXT", help="The same, in stderr."),
 )
 
-# These fill a `carve.workers.pool.Placement`.
+# These fill a `carve.workers.pool.pool.Placement`.
 placement_options = section(
     "Where it runs",
     click.option(

@@ -13,7 +13,7 @@ from carve.errors import CarveError
 from carve.units import plural, show_bytes, show_duration
 
 if TYPE_CHECKING:
-    from carve.jobs.reduced import ReduceResult
+    from carve.commands.reduce.result import ReduceResult
 
 # What check takes too, since it makes the same first runs.
 baseline_options = opt.together(
@@ -41,11 +41,11 @@ LEVELS = click.Choice(["files", "blocks", "lines", "chars"])
 
 
 def baseline_arguments(options: opt.Options) -> dict[str, Any]:
+    from carve.commands.command import Expectation
+    from carve.commands.session import Experiment
     from carve.coordinator.baseline import Repeats
-    from carve.jobs.command import Expectation
-    from carve.jobs.session import Experiment
     from carve.tree.scan import Selection
-    from carve.workers.pool import Placement
+    from carve.workers.pool.pool import Placement
 
     directories = options["directories"] or (Path(),)
     if len(directories) > 1 or not (options["words"] or options["shell"] or options["program"]):
@@ -86,7 +86,7 @@ def command(**options: Any) -> None:
     """
     from carve.cli.foreground import run_job
     from carve.cli.output import print_json, say
-    from carve.jobs.reduce import ReduceRequest, reduce
+    from carve.commands.reduce.job import ReduceRequest, reduce
 
     request = take(ReduceRequest, options, **baseline_arguments(options))
     finished = run_job(lambda listener: reduce(request, listener))

@@ -13,10 +13,10 @@ from carve.display import show_command
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
+    from carve.commands.trials.run import RunResult
     from carve.evidence.summary import RunSummary
-    from carve.jobs.run import RunResult
 
-# These fill a `carve.jobs.recipe.TrialOptions`, here and in verify.
+# These fill a `carve.commands.trials.recipe.TrialOptions`, here and in verify.
 trial_options = opt.together(
     count("--concurrency", "Trials at once, in the real directory."),
     shared.output_options,
@@ -54,7 +54,7 @@ def command(**options: Any) -> None:
       carve run --repeat 50 -- pytest tests/test_upload.py
       carve run --repeat 200 -j 8 --stderr-contains 'checkout failed' -- npm test
     """
-    from carve.jobs.run import RunRequest, run
+    from carve.commands.trials.run import RunRequest, run
 
     words = shared.given_command(options, "carve run -- pytest -q")
     finished = shared.perform(

@@ -13,7 +13,7 @@ from carve.errors import CarveError
 
 if TYPE_CHECKING:
     from carve.cli.foreground import Finished
-    from carve.jobs.progress import Listener, Progress
+    from carve.commands.progress import Listener, Progress
 
 Q = TypeVar("Q")
 R = TypeVar("R")
@@ -78,8 +78,8 @@ def given_command(options: opt.Options, example: str, remark: str = "") -> str |
 
 def request_of(kind: type[opt.D], options: opt.Options, command: str | tuple[str, ...]) -> opt.D:
     """For run and bisect."""
-    from carve.jobs.command import Expectation
-    from carve.workers.pool import Placement
+    from carve.commands.command import Expectation
+    from carve.workers.pool.pool import Placement
 
     expectation, placement = opt.take(Expectation, options), opt.take(Placement, options)
     return opt.take(kind, options, command=command, expectation=expectation, placement=placement)

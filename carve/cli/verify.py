@@ -11,7 +11,7 @@ from carve.cli.run import describe_groups, trial_options
 from carve.units import plural
 
 if TYPE_CHECKING:
-    from carve.jobs.verify import VerifyResult
+    from carve.commands.trials.verify import VerifyResult
 
 
 @click.command("verify", cls=opt.RunsCommand)
@@ -37,8 +37,8 @@ def command(**options: Any) -> None:
       carve run --repeat 20 -- pytest tests/test_upload.py     # then fix the code
       carve verify latest --allow-change 'source:lock the queue' -- pytest tests/test_upload.py
     """
-    from carve.jobs.verify import VerifyRequest, verify
-    from carve.workers.pool import Placement
+    from carve.commands.trials.verify import VerifyRequest, verify
+    from carve.workers.pool.pool import Placement
 
     remark = "verify never runs a stored command: "
     words = shared.given_command(options, "carve verify latest -- pytest -q", remark)

@@ -11,8 +11,8 @@ from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
 from carve.workers.background import detached, stop
-from carve.workers.node import Node
-from carve.workers.pool import Pool
+from carve.workers.pool.node import Node
+from carve.workers.pool.pool import Pool
 from carve.workers.task import Task
 
 # Nodes vote on what the failure is, one after another, until one answer has enough weight.

@@ -24,7 +24,7 @@ from carve.search.rules import KeepsRate, Threshold
 from carve.tree.delta import Delta
 from carve.tree.snapshot import Role, parent_of
 from carve.tree.tree import Candidate, Tree
-from carve.workers.origin_watch import OriginWatch
+from carve.workers.pool.origin_watch import OriginWatch
 from carve.workers.wire import SPOILED
 
 # A failure of one run in five is missed by so many runs about once in 7,000 times.

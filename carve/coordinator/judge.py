@@ -17,7 +17,7 @@ from carve.search.rules import KeepsRate, Rule, Threshold
 from carve.tree.blobs import digest_of
 from carve.tree.delta import Delta
 from carve.tree.tree import Candidate, Tree
-from carve.workers.pool import Pool
+from carve.workers.pool.pool import Pool
 from carve.workers.scratch import DISK_FULL, disk_full
 from carve.workers.task import Task
 from carve.workers.wire import pack

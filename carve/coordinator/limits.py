@@ -3,9 +3,9 @@
 import os
 
 from carve.oracle.observation import Observation
-from carve.workers.hosting import usable_cpus
-from carve.workers.pool import Pool
-from carve.workers.process import Limits
+from carve.workers.node.process import Limits
+from carve.workers.pool.hosting import usable_cpus
+from carve.workers.pool.pool import Pool
 
 _MIB = 1 << 20
 

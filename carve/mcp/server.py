@@ -19,9 +19,9 @@ from mcp.types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, Lis
 
 from carve.api.requests import checked
 from carve.api.running import run_awaiting
+from carve.commands.progress import Progress
 from carve.display import printable
 from carve.errors import CarveError, NoFailure
-from carve.jobs.progress import Progress
 from carve.mcp.results import answer, refusal, sendable
 from carve.mcp.tools import TOOLS, describe
 from carve.plain import to_plain

@@ -17,7 +17,7 @@ from carve.replay.repro import ENGINE
 LAUNCHERS = ("repro.py", "repro.sh")
 _HERE = Path(__file__).parent
 _PACKAGE = _HERE.parent
-_STARTS = ("replay/main.py", "workers/hook/sitecustomize.py")
+_STARTS = ("replay/main.py", "workers/node/hook/sitecustomize.py")
 # Parsing the files would cost every reduction a tenth of a second.
 _IMPORT = re.compile(r"^from carve\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 

@@ -18,8 +18,8 @@ from carve.oracle.observation import Observation
 from carve.replay.copy import enclosing_project, find_prerequisites, snapshot_of, source_of
 from carve.replay.manifest import MANIFEST_FILE, Item, Manifest, describe, differences, walk
 from carve.replay.plan import PLAN_FILE, Plan
+from carve.replay.redaction import spell
 from carve.replay.trials import Trials
-from carve.replay.veil import spell
 from carve.tree.blobs import Blobs
 from carve.units import parse_duration, plural, show_duration
 

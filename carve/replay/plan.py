@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 from carve.oracle.criteria import Criteria
 from carve.plain import from_plain, to_plain
-from carve.replay.veil import map_strings
+from carve.replay.redaction import map_strings
 
 PLAN_FILE = "repro.json"
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """The part of a plan whose text may hold the placeholders of `veil`."""
+    """The part of a plan whose text may hold the placeholders of `redaction`."""
 
     argv: tuple[str, ...]
     # Any of these is the failure. They differ at most in their exit status and fingerprint.

@@ -1,4 +1,4 @@
-"""A replay's trials, run by the same stations that run carve's probes."""
+"""A replay's trials, run by the same probe runners that run carve's probes."""
 
 import contextlib
 import itertools
@@ -14,12 +14,12 @@ from carve.errors import CarveError
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
 from carve.replay.plan import Experiment, Plan
-from carve.replay.veil import fill
+from carve.replay.redaction import fill
 from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Snapshot
-from carve.workers.process import Limits
-from carve.workers.redirect import redirect_env
-from carve.workers.station import Checkout, Station
+from carve.workers.node.probe import Checkout, ProbeRunner
+from carve.workers.node.process import Limits
+from carve.workers.node.redirect import redirect_env
 from carve.workers.task import Task
 
 Record = Callable[[int, Observation, Outcome], None]
@@ -31,7 +31,7 @@ class Trials:
     ) -> None:
         self._plan, self._blobs, self._say = plan, blobs, say
         self._checkout = Checkout(snapshot, dict.fromkeys(snapshot.paths, ()), "")
-        self._stations: list[Station] = []
+        self._runners: list[ProbeRunner] = []
         self._indices = itertools.count(1)
         self._lock = threading.Lock()
         self._is_over = False
@@ -42,14 +42,14 @@ class Trials:
         width = min(plan.concurrency, plan.repeat)
         with contextlib.ExitStack() as stack:
 
-            def station(name: str, number: int) -> Station:
-                made = Station(scratch / name, number, self._blobs, dict(os.environ))
+            def runner(name: str, number: int) -> ProbeRunner:
+                made = ProbeRunner(scratch / name, number, self._blobs, dict(os.environ))
                 stack.callback(made.supervisor.close)
-                self._stations.append(made)
+                self._runners.append(made)
                 return made
 
-            host = station("setup", 0) if with_setup else None
-            lanes = [station(f"slot-{number}", number) for number in range(width)]
+            host = runner("setup", 0) if with_setup else None
+            lanes = [runner(f"slot-{number}", number) for number in range(width)]
             source = checkout.snapshot.origins[0]
             if plan.shares_copy:
                 lanes[0].slot.hold(*checkout)
@@ -73,8 +73,8 @@ class Trials:
 
     def _stop(self) -> None:
         self._is_over = True
-        for station in self._stations:
-            station.supervisor.cancel()
+        for runner in self._runners:
+            runner.supervisor.cancel()
 
     def _experiment(self, source: str) -> Experiment:
         home = os.path.expanduser("~")
@@ -92,7 +92,7 @@ class Trials:
         if plan.import_paths:
             paths = [f"{source}/{path}" for path in plan.import_paths]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.getenv("PYTHONPATH")]))
-        if plan.shares_copy:  # A station does this only for a copy that it makes itself.
+        if plan.shares_copy:  # A probe runner does this only for a copy that it makes itself.
             given = {name: value for name, value in env.items() if value is not None}
             inherited = {name: value for name, value in os.environ.items() if name not in env}
             env |= redirect_env(inherited | given, self._checkout.snapshot.origins, source)
@@ -109,14 +109,14 @@ class Trials:
         )
 
     def _lane(
-        self, station: Station, task: Task, criteria: tuple[Criteria, ...], record: Record
+        self, runner: ProbeRunner, task: Task, criteria: tuple[Criteria, ...], record: Record
     ) -> None:
         plan = self._plan
         while not self._is_over and (index := next(self._indices)) <= plan.repeat:
             # A reduction's probes are not numbered.
             env = task.env | ({} if plan.until_seen else {"CARVE_TRIAL_INDEX": str(index)})
             checkout = None if plan.shares_copy else self._checkout
-            seen = station.run(replace(task, env=env), checkout, keep_children=False)
+            seen = runner.run(replace(task, env=env), checkout, keep_children=False)
             outcomes = [wanted.judge(seen) for wanted in criteria]
             outcome = Outcome.TARGET if Outcome.TARGET in outcomes else outcomes[0]
             with self._lock:

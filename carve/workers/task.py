@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from carve.oracle.criteria import Criteria
-from carve.workers.process import Limits
+from carve.workers.node.process import Limits
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from bisection.histories import make_history, regression
 from bisection.simulation import World, play
 
+from carve.commands.bisect.job import BisectRequest, bisect
 from carve.evidence.runs import load_run
-from carve.jobs.bisect import BisectRequest, bisect
 from carve.search.bisection.fixed import Fixed
 from carve.search.bisection.scheduler import Finding
 from carve.search.rules import Threshold
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 LAST = 64
 

@@ -19,14 +19,14 @@ from pathlib import Path
 
 import psutil
 
+from carve.commands.progress import silent
+from carve.commands.session import Experiment, open_session
 from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan
-from carve.jobs.progress import silent
-from carve.jobs.session import Experiment, open_session
 from carve.search.settings import Settings
 from carve.tree.delta import Delta
 from carve.tree.scan import Selection, scan
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 sys.path.append(str(Path(__file__).parents[1] / "cluster"))
 from loopback import LoopbackCluster
@@ -155,7 +155,9 @@ async def rate(directory, options, through=None):
             await judge.pool.changed()
         for node in judge.pool.nodes if through else ():
             node.host = through(node.host)
-        gateway = next(p for p in own.children() if "keeper" in "".join(p.cmdline())).children()[0]
+        gateway = next(p for p in own.children() if "watchdog" in "".join(p.cmdline())).children()[
+            0
+        ]
         size = len(tree.read("part-0"))
         spans = ((start, end, b"") for start in range(size) for end in range(start + 1, size))
 

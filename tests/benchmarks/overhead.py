@@ -9,12 +9,12 @@ from pathlib import Path
 
 from corpus.measure import load_case
 
+from carve.commands.command import Expectation
+from carve.commands.progress import silent
+from carve.commands.session import Experiment, open_session
 from carve.coordinator.reduction import Plan
-from carve.jobs.command import Expectation
-from carve.jobs.progress import silent
-from carve.jobs.session import Experiment, open_session
 from carve.tree.scan import Selection, scan
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 
 async def measure(name, max_runs):

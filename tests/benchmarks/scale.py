@@ -19,12 +19,12 @@ from pathlib import Path
 
 import psutil
 
+from carve.commands.progress import silent
+from carve.commands.session import Experiment, open_session
 from carve.coordinator.reduction import Plan
-from carve.jobs.progress import silent
-from carve.jobs.session import Experiment, open_session
 from carve.tree.delta import Delta
 from carve.tree.scan import Selection, scan
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 BASELINE_RUNS = 4
 LINE_BYTES = 50

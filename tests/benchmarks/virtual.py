@@ -19,14 +19,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from virtual_clock import simulate
 
+from carve.commands.command import Expectation
+from carve.commands.progress import silent
+from carve.commands.session import Experiment, open_session
 from carve.coordinator.reduction import Plan
-from carve.jobs.command import Expectation
-from carve.jobs.progress import silent
-from carve.jobs.session import Experiment, open_session
 from carve.search.search import Search
 from carve.search.settings import Hint, Level, Settings
 from carve.tree.scan import Selection, scan
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 BASELINE_AND_CHECK_ROUNDS = 3
 

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from carve.jobs.bisect import BisectRequest, bisect
-from carve.jobs.command import Expectation
-from carve.workers.pool import Placement
+from carve.commands.bisect.job import BisectRequest, bisect
+from carve.commands.command import Expectation
+from carve.workers.pool.pool import Placement
 
 
 @pytest.fixture

@@ -6,12 +6,13 @@ import sys
 import pytest
 from bisection.histories import git, make_history, regression
 
+from carve.commands.bisect import setup as bisect_setup
+from carve.commands.bisect.job import BisectRequest, bisect
+from carve.commands.trials import limits as trial_limits
 from carve.errors import CarveError
 from carve.evidence.records import RunStatus, Source
 from carve.evidence.runs import load_run, open_run
-from carve.jobs import bisect_setup, trial_limits
-from carve.jobs.bisect import BisectRequest, bisect
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 
 def script(text):

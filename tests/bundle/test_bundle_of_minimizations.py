@@ -2,11 +2,11 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from carve.jobs.bundle import BundleRequest, bundle
-from carve.jobs.command import Expectation
-from carve.jobs.minimize import MinimizeRequest, minimize
-from carve.jobs.session import Experiment
-from carve.workers.pool import Placement
+from carve.commands.bundle.job import BundleRequest, bundle
+from carve.commands.command import Expectation
+from carve.commands.minimize.job import MinimizeRequest, minimize
+from carve.commands.session import Experiment
+from carve.workers.pool.pool import Placement
 
 
 def minimized(source, input, command, **options):

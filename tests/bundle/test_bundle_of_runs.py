@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from carve.commands.bundle.job import BundleRequest, bundle
+from carve.commands.command import Expectation
+from carve.commands.trials.run import RunRequest, run
 from carve.errors import CarveError
 from carve.evidence.runs import load_run
-from carve.jobs.bundle import BundleRequest, bundle
-from carve.jobs.command import Expectation
-from carve.jobs.run import RunRequest, run
 
 FAILS = "#!/bin/sh\necho error: BOOM; exit 3\n"
 

@@ -13,16 +13,16 @@ from pathlib import Path
 import pytest
 
 import carve as package
+from carve.commands.bundle.job import BundleRequest, bundle
+from carve.commands.command import Expectation
+from carve.commands.reduce.job import ReduceRequest, reduce
+from carve.commands.reduce.output import Destination
+from carve.commands.session import Experiment
 from carve.coordinator.baseline import Repeats
 from carve.errors import CarveError
-from carve.jobs.bundle import BundleRequest, bundle
-from carve.jobs.carve_out import Destination
-from carve.jobs.command import Expectation
-from carve.jobs.reduce import ReduceRequest, reduce
-from carve.jobs.session import Experiment
 from carve.search.settings import Level
 from carve.tree.scan import Selection
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 BOOM = Expectation(signature=["BOOM"])
 FAILS = "#!/bin/sh\necho BOOM; exit 3\n"
@@ -62,7 +62,7 @@ def test_it_replays_again_and_again_once_the_source_is_gone(make_tree, replay, a
     assert subprocess.run(["sh", "repro.sh"], cwd=moved / ".carve", env=env).returncode == 1
 
     with zipfile.ZipFile(moved / ".carve/engine.zip") as engine:
-        for name in ("carve/oracle/criteria.py", "carve/workers/process.py"):
+        for name in ("carve/oracle/criteria.py", "carve/workers/node/process.py"):
             assert engine.read(name) == (Path(package.__file__).parents[1] / name).read_bytes()
 
 

@@ -16,7 +16,7 @@ import psutil
 
 from carve.tree.disk import remove
 from carve.workers.ray import environment
-from carve.workers.ray.keeper import end_session
+from carve.workers.ray.watchdog import end_session
 
 # Ray would start an idle Python for each CPU that a node claims.
 _NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}

@@ -8,11 +8,11 @@ import time
 from carve.tree.blobs import Blobs
 from carve.tree.scan import Selection, scan
 from carve.tree.tree import Tree
-from carve.workers.node import Node
-from carve.workers.pool import Pool
+from carve.workers.node.worker import Worker
+from carve.workers.pool.node import Node
+from carve.workers.pool.pool import Pool
 from carve.workers.task import Task
 from carve.workers.wire import HostLost, Settings
-from carve.workers.worker import Worker
 
 
 def sh(script, **options):

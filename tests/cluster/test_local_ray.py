@@ -16,8 +16,8 @@ from pools import sh, tree_of, until, wait_for
 from projects import FILES, assert_verified_and_minimal, start_carve
 
 from carve.tree.blobs import Blobs
-from carve.workers.hosting import open_pool
-from carve.workers.pool import Placement
+from carve.workers.pool.hosting import open_pool
+from carve.workers.pool.pool import Placement
 
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 CALLS = "trace=bind,connect,sendto,sendmsg,sendmmsg,execve"
@@ -139,7 +139,5 @@ def test_nothing_outlives_a_killed_carve(tmp_path, make_tree, when):
 
 
 def test_carve_itself_never_imports_ray():
-    program = (
-        "import sys, carve.jobs.reduce, carve.workers.hosting; assert 'ray' not in sys.modules"
-    )
+    program = "import sys, carve.commands.reduce.job, carve.workers.pool.hosting; assert 'ray' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -12,8 +12,8 @@ from projects import FILES, assert_verified_and_minimal, start_carve
 
 from carve.errors import CarveError
 from carve.tree.blobs import Blobs
-from carve.workers.hosting import open_pool
-from carve.workers.pool import Placement
+from carve.workers.pool.hosting import open_pool
+from carve.workers.pool.pool import Placement
 
 
 @pytest.fixture(scope="module")

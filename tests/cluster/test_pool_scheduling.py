@@ -8,8 +8,8 @@ from pools import open_farm, sh, tree_of, until
 from carve.errors import CarveError
 from carve.oracle.observation import Ending
 from carve.tree.delta import Delta
-from carve.workers import shipping
-from carve.workers.node import stopped_run
+from carve.workers.pool import shipping
+from carve.workers.pool.node import stopped_run
 
 
 async def test_cancelled_runs_give_their_slots_back_and_no_slot_is_shared(tmp_path, make_tree):

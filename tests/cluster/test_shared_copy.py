@@ -6,8 +6,8 @@ import sys
 import pytest
 from pools import open_farm, sh, tree_of, until
 
-from carve.workers import stamps
 from carve.workers.inotify import Inotify
+from carve.workers.node import stamps
 
 PACKAGES = {"node_modules/a/lib/f": "one\n", "node_modules/b/f": "two\n", "env/pyvenv.cfg": ""}
 LOOK = "find -L node_modules env -name __pycache__ -prune -o -type f -print | sort | xargs cksum"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from carve.jobs.command import Expectation
-from carve.jobs.run import RunRequest, run
+from carve.commands.command import Expectation
+from carve.commands.trials.run import RunRequest, run
 
 # Fails in every third trial.
 FLAKY = """#!/bin/sh

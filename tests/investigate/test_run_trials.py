@@ -8,10 +8,10 @@ import time
 
 import pytest
 
+from carve.commands.trials import limits as trial_limits
 from carve.errors import CarveError
 from carve.evidence.runs import load_run, open_run
-from carve.jobs import trial_limits
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 COPIES = Placement(jobs=2, no_ray=True)
 

@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import pytest
 
+from carve.commands.trials.verify import VerifyRequest, verify
 from carve.errors import CarveError
 from carve.evidence import rates
-from carve.jobs.verify import VerifyRequest, verify
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 FIX = ["source:the fix"]
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from carve.jobs.command import Expectation
-from carve.jobs.minimize import MinimizeRequest, minimize
-from carve.jobs.session import Experiment
-from carve.workers.pool import Placement
+from carve.commands.command import Expectation
+from carve.commands.minimize.job import MinimizeRequest, minimize
+from carve.commands.session import Experiment
+from carve.workers.pool.pool import Placement
 
 
 @pytest.fixture

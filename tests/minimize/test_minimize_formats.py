@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from carve.commands.minimize.variables import read_variables
 from carve.errors import CarveError
-from carve.jobs.minimize_variables import read_variables
 
 BOM = codecs.BOM_UTF8
 HAS_BUG = "grep -q BUG {input}"

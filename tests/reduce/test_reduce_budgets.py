@@ -10,7 +10,7 @@ import pytest
 from reducing import CARVE, FAIL, logged, needed, processes_under, wait_for
 
 from carve.cli import foreground
-from carve.jobs.progress import Progress
+from carve.commands.progress import Progress
 from carve.tree.tree import Size
 
 

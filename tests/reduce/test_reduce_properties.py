@@ -11,18 +11,18 @@ from collections import Counter
 import pytest
 from reducing import contents, wait_for
 
-from carve.jobs.reduce import ReduceRequest, reduce
-from carve.jobs.session import Experiment
+from carve.commands.reduce.job import ReduceRequest, reduce
+from carve.commands.session import Experiment
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta, between, combine, render
 from carve.tree.scan import Selection, scan
 from carve.tree.snapshot import Kind
 from carve.tree.text import line_starts
 from carve.tree.tree import Tree
-from carve.workers import slot as slots
-from carve.workers import stamps
-from carve.workers.node import Node
-from carve.workers.pool import Placement
+from carve.workers.node import slot as slots
+from carve.workers.node import stamps
+from carve.workers.pool.node import Node
+from carve.workers.pool.pool import Placement
 
 
 def random_files(dice, count):

@@ -15,7 +15,7 @@ from reducing import FAIL, padding, state_of
 from carve.tree.blobs import Blobs
 from carve.tree.scan import file_entry
 from carve.tree.snapshot import Entry, Kind
-from carve.workers.redirect import redirect
+from carve.workers.node.redirect import redirect
 
 LIBRARY = "unused = 1\ndef boom():\n    raise KeyError('id')\n"
 REDUCED = ["def boom():", "    raise KeyError('id')"]

@@ -9,8 +9,8 @@ from reducing import contents
 
 from carve.tree.blobs import Blobs
 from carve.tree.scan import Selection, scan
-from carve.workers import stamps
-from carve.workers.slot import Slot
+from carve.workers.node import stamps
+from carve.workers.node.slot import Slot
 
 
 @pytest.mark.parametrize("find_from", [0, 10**9])

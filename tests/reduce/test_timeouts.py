@@ -8,7 +8,7 @@ import pytest
 from carve.coordinator.judge import Judge
 from carve.oracle.criteria import Criteria
 from carve.oracle.observation import Ending, Observation
-from carve.workers.hosting import usable_cpus
+from carve.workers.pool.hosting import usable_cpus
 from carve.workers.task import Task
 
 

@@ -8,11 +8,11 @@ from html.parser import HTMLParser
 
 import pytest
 
+from carve.commands.command import Expectation
+from carve.commands.reduce.job import ReduceRequest, reduce
+from carve.commands.reduce.output import Destination
+from carve.commands.session import Experiment
 from carve.errors import CarveError
-from carve.jobs.carve_out import Destination
-from carve.jobs.command import Expectation
-from carve.jobs.reduce import ReduceRequest, reduce
-from carve.jobs.session import Experiment
 from carve.report.listing import Fate, Fold, Row, listings
 from carve.report.page import Edits, Sample, Story, render
 from carve.tree.blobs import Blobs
@@ -20,7 +20,7 @@ from carve.tree.delta import Delta, combine
 from carve.tree.file_types import file_type
 from carve.tree.scan import Selection, scan
 from carve.tree.tree import Tree
-from carve.workers.pool import Placement
+from carve.workers.pool.pool import Placement
 
 MARKUP = "</pre></div><script>document.title='ran'</script><img src=x>{{ 7*7 }}&amp;\"'"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from carve.oracle.readers.common import Failure, Tree, before, failure, sections
 
-_HUNK = r"^(?:@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*|\d+(?:,\d+)?[acd]\d+(?:,\d+)?(?=\n[<>] ))\n"
+_HUNK = r"^(?:@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? carve.*|\d+(?:,\d+)?[acd]\d+(?:,\d+)?(?=\n[<>] ))\n"
 
 
 def read(text: str, tree: Tree) -> Iterator[Failure]:

@@ -38,8 +38,8 @@ class Actor:
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, hard))
         sys.path.append(root)
+        from carve.workers.node.worker import Worker
         from carve.workers.wire import Settings, unpack
-        from carve.workers.worker import Worker
 
         self._worker = Worker(unpack(Settings, settings))
 
@@ -61,9 +61,9 @@ class Actor:
                 raise OSError(f"cannot make a directory in {tempfile.gettempdir()}")
         zipfile.ZipFile(io.BytesIO(code)).extractall(f"{scratch}/code")
         sys.path.insert(0, f"{scratch}/code")
+        from carve.workers.node.worker import Worker
         from carve.workers.ray.environment import of_node
         from carve.workers.wire import Settings
-        from carve.workers.worker import Worker
 
         self._worker = Worker(Settings(f"{scratch}/worker", of_node()))
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from carve.errors import CarveError
 from carve.units import show_duration
-from carve.workers.node import Node
-from carve.workers.pool import Placement, Pool
+from carve.workers.pool.node import Node
+from carve.workers.pool.pool import Placement, Pool
 from carve.workers.ray.frames import ADDRESS_FORMS, last_line
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
 from carve.workers.wire import HostLost

@@ -17,11 +17,11 @@ from carve.tree.disk import remove
 from carve.workers.background import detached
 from carve.workers.ray import environment
 from carve.workers.ray.frames import Reply, reader
-from carve.workers.ray.keeper import end_session
+from carve.workers.ray.watchdog import end_session
 from carve.workers.wire import HostLost, pack
 
 PACKAGE_ROOT = Path(__file__).parents[3]
-_BOOT = "import sys; sys.path.append(sys.argv[1]); import carve.workers.ray.keeper as k; k.main()"
+_BOOT = "import sys; sys.path.append(sys.argv[1]); import carve.workers.ray.watchdog as k; k.main()"
 # Ray's sockets lie deep inside its directory, and a socket's path has room for about 100 bytes.
 _LONGEST_PARENT = 20
 _LONGEST_CLOSE_SECONDS = 60
@@ -82,7 +82,7 @@ async def open_link(scratch: Path, is_private: bool) -> AsyncIterator[Link]:
     ours, theirs = socket.socketpair()
     arguments = (PACKAGE_ROOT, theirs.fileno(), directory, "private" if is_private else "cluster")
     with theirs:
-        keeper = subprocess.Popen(
+        watchdog = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -105,9 +105,9 @@ async def open_link(scratch: Path, is_private: bool) -> AsyncIterator[Link]:
             ours.close()
 
         def end() -> None:
-            keeper.communicate(b"\n")
-            if keeper.returncode:
-                end_session(keeper.pid)
+            watchdog.communicate(b"\n")
+            if watchdog.returncode:
+                end_session(watchdog.pid)
                 remove(directory)
 
         await asyncio.to_thread(end)

@@ -7,12 +7,12 @@ import resource
 from dataclasses import replace
 
 from carve.tree.disk import remove
-from carve.workers.node import Node
-from carve.workers.pool import Pool
+from carve.workers.node.worker import Worker
+from carve.workers.pool.node import Node
+from carve.workers.pool.pool import Pool
 from carve.workers.ray.frames import last_line
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, Link
 from carve.workers.wire import Host, HostLost, Settings, pack
-from carve.workers.worker import Worker
 
 _BOOT_SECONDS = 90
 _SILENT_SECONDS = 90  # No network is in the way, but a command may bring the machine to its knees.

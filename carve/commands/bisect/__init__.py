@@ -1,0 +1,1 @@
+"""carve bisect: finding the commit that brought a failure."""

@@ -1,0 +1,1 @@
+"""carve bundle: writing a directory that replays a failure."""

@@ -1,0 +1,1 @@
+"""carve minimize: cutting one input of a command."""

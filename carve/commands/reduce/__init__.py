@@ -1,0 +1,1 @@
+"""carve reduce, and carve check, which makes its first runs."""

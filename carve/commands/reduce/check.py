@@ -1,0 +1,116 @@
+"""Showing the failure that a reduction would lock onto."""
+
+import asyncio
+import contextlib
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from carve.commands.progress import Listener, silent
+from carve.commands.session import Experiment, Session, open_session
+from carve.coordinator.baseline import Baseline, Repeats
+from carve.coordinator.judge import OutOfRuns, Rate
+from carve.coordinator.reduction import Plan
+from carve.coordinator.refusals import tail
+from carve.errors import CarveError
+from carve.evidence.location import store_for
+from carve.oracle.fingerprint import Failure
+from carve.tree.scan import Selection, scan
+from carve.tree.tree import Size, Tree
+from carve.workers.pool.pool import Placement
+
+_MAX_OTHERS = 50
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    directory: Path
+    experiment: Experiment
+    selection: Selection = field(default_factory=Selection)
+    placement: Placement = field(default_factory=Placement)
+    repeats: Repeats = field(default_factory=Repeats)
+    store: Path | None = field(default=None, kw_only=True)  # It is left out of the copies.
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    status: str
+    conditions: list[str]  # What every kept tree would have to show.
+    exit_code: int | None
+    failure: Failure | None
+    others: list[Failure]  # The other failures in the same output.
+    rate: Rate | None
+    run_seconds: float
+    runs: int
+    size: Size
+    prerequisites: list[str]
+
+
+async def check(request: CheckRequest, listener: Listener = silent) -> CheckResult:
+    source, placement = request.directory, request.placement
+    if not placement.address:
+        placement = replace(placement, no_ray=True)
+    task = request.experiment.task(source, placement)
+    async with open_session(
+        source,
+        lambda blobs: scan(source, blobs, request.selection, [store_for(source, request.store)]),
+        task,
+        Plan(repeats=request.repeats),
+        placement,
+        listener,
+    ) as session:
+        baseline = await confirm(session, request.selection)
+        reduction = session.reduction
+        criteria, failures = reduction.judge.task.criteria, baseline.seen.failures
+        fingerprint = criteria.fingerprint
+        locked = next((f for f in failures if fingerprint and fingerprint.matches([f])), None)
+        return CheckResult(
+            "failure_found",
+            criteria.describe(),
+            baseline.seen.status,
+            locked,
+            [failure for failure in failures if failure != locked and failure.test][:_MAX_OTHERS],
+            baseline.rate,
+            round(baseline.seen.seconds, 3),
+            reduction.judge.pool.runs,
+            reduction.whole.size,
+            reduction.whole.snapshot.prerequisites,
+        )
+
+
+async def confirm(session: Session, selection: Selection) -> Baseline:
+    """Establish the baseline, and make sure that it is not the mere lack of `.git` that fails."""
+    reduction = session.reduction
+    judge, whole = reduction.judge, reduction.whole
+    source = Path(whole.snapshot.origins[0])
+    lacks_git = not selection.with_git and (source / ".git").exists()
+    try:
+        baseline = await reduction.start()
+    except CarveError as error:
+        if lacks_git and _GIT.search(str(error)):
+            raise CarveError(f"{error}\nIf the command needs .git, add --with-git") from error
+        raise
+    seen = baseline.seen
+    asked_git = _GIT.search(seen.excerpt) or (baseline.trace and baseline.trace.used_git)
+    if lacks_git and asked_git and (source / ".git").is_dir():
+        chosen = replace(selection, with_git=True)
+        with_git = await asyncio.to_thread(scan, source, whole.blobs, chosen)
+        candidate = Tree.of(with_git, whole.blobs).candidate()
+        with contextlib.suppress(OutOfRuns):
+            if not await judge.holds(candidate, judge.check_rule):
+                raise CarveError(
+                    "the command fails differently without .git, which carve leaves out of "
+                    f"its copies. Add --with-git.{tail(seen)}"
+                )
+    if _NO_REPOSITORY.search(seen.excerpt) and not (source / ".git").is_dir():
+        for top in (source, *source.parents):
+            if (top / ".git").exists():
+                raise CarveError(
+                    f"the command needs the git repository of {top}, which no copy lies in. "
+                    f"Reduce a whole clone with --with-git.{tail(seen)}"
+                )
+    return baseline
+
+
+_NO_REPOSITORY = re.compile("not a git repository|InvalidGitRepository", re.IGNORECASE)
+_GIT = re.compile(r"\bgit\b|setuptools[-_]scm|InvalidGitRepository", re.IGNORECASE)

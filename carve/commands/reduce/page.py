@@ -1,0 +1,105 @@
+"""REPRO.md: the whole reproduction on one page, to paste into an issue."""
+
+import shlex
+
+from carve.commands.reduce.replay import redactor_of
+from carve.commands.reduce.result import ReduceResult
+from carve.coordinator.reduction import Reduction, Status
+from carve.display import code_span, fenced, show_command
+from carve.replay.redaction import Redactor
+from carve.report.listing import describe_opaque, survivors
+from carve.tree.file_types import file_type
+from carve.tree.snapshot import Kind
+from carve.tree.text import is_wide
+from carve.tree.tree import Tree
+from carve.units import plural
+
+# Within what GitHub takes as a job summary.
+_INLINED_BYTES = 512 << 10
+_LISTED_FILES = 300
+_REPLAY = (
+    "`sh .carve/repro.sh` runs it in a temporary copy, and exits 1 if it fails the same way, "
+    "0 if it passes, and 2 otherwise."
+)
+
+
+def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) -> str:
+    show = redactor_of(reduction).show
+    parts = [
+        "# Reproduction",
+        _summary(result),
+        "## Command",
+        fenced(show(show_command(result.command)), "sh"),
+        *([_REPLAY] if result.path else []),
+        *map(show, _prerequisites(reduction, result, setup)),
+        "## Failure",
+        "\n".join(f"- {code_span(show(condition))}" for condition in result.conditions),
+    ]
+    if result.rate_before:
+        after = f", and in {result.rate_after} after it" if result.rate_after else ""
+        parts.append(f"It showed in {result.rate_before} before the reduction{after}.")
+    if reduction.final_output.strip():
+        parts.append(fenced(show(reduction.final_output.strip("\n")), "text"))
+    return "\n\n".join([*parts, "## Files", *_files(reduction.best)]) + "\n"
+
+
+def _summary(result: ReduceResult) -> str:
+    before, after = result.before, result.after
+    text = (
+        f"carve reduced {plural(before.files, 'file')} and {plural(before.lines, 'line')} to "
+        f"{plural(after.files, 'file')} and {plural(after.lines, 'line')}."
+    )
+    if result.status is not Status.COMPLETED:
+        text += " It stopped early, so more may be cut."
+    if not result.verified:
+        text += " This tree reproduced the failure, but was not checked again once written."
+    return text
+
+
+def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None) -> list[str]:
+    tree, task = reduction.best, reduction.judge.task
+    items = [
+        f"{code_span(path)} from the original project. It was not reduced: link it or install it."
+        for path in result.prerequisites
+    ]
+    items += [f"The environment variable {code_span(name)}." for name in task.env]
+    if setup:
+        items.append(f"A machine that was set up with {code_span(setup)}.")
+    trace = reduction.baseline and reduction.baseline.trace
+    if trace and trace.import_paths:
+        setting = code_span("PYTHONPATH=" + shlex.quote(":".join(trace.import_paths)))
+        items.append(f"{setting}, or Python imports the original through its editable install.")
+    for path in tree.layout:
+        entry = tree.snapshot.entries[path]
+        if entry.names_origin and any(o.encode() in tree.read(path) for o in tree.snapshot.origins):
+            items.append(f"{code_span(path)} names the original directory. Point it at this one.")
+    if task.must_pass:
+        items.append(f"{code_span(task.must_pass)} still succeeds.")
+    return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
+
+
+def _files(tree: Tree) -> list[str]:
+    entries, paths = tree.snapshot.entries, survivors(tree)
+    parts, room = [], _INLINED_BYTES
+    for path in paths[:_LISTED_FILES]:
+        entry = entries[path]
+        if entry.kind is Kind.LINK:
+            body = f"A link to {code_span(Redactor(tree.snapshot.origins).show(entry.target))}."
+        elif not entry.lines:
+            body = describe_opaque(entry) + "."
+        elif not (data := tree.read(path)):
+            body = "An empty file."
+        elif len(data) > room:
+            body = f"{plural(tree.lines(path), 'line')}: too long to show here."
+        else:
+            room -= len(data)
+            text = (
+                data.decode("utf-16", "replace")
+                if is_wide(data)
+                else data.decode(errors="surrogateescape")
+            )
+            body = fenced(text, file_type(path))
+        parts += [f"### {code_span(path)}", body]
+    if len(paths) > _LISTED_FILES:
+        parts.append(f"And {len(paths) - _LISTED_FILES:,} more.")
+    return parts

@@ -1,0 +1,45 @@
+"""How a reduction's result is replayed."""
+
+import os
+from dataclasses import replace
+
+from carve.coordinator.reduction import Reduction
+from carve.evidence.rates import trials_to_replay
+from carve.replay.plan import Experiment, Plan, patient_timeout
+from carve.replay.redaction import Redactor
+from carve.search.rules import Threshold
+
+
+def redactor_of(reduction: Reduction) -> Redactor:
+    return Redactor(reduction.best.snapshot.origins, reduction.judge.task.env)
+
+
+def plan_of(reduction: Reduction, setup: str | None) -> Plan:
+    judge, tree, baseline = reduction.judge, reduction.best, reduction.baseline
+    assert baseline
+    task, snapshot = judge.task, tree.snapshot
+    experiment = Experiment(
+        task.argv, (task.criteria,), setup=setup, must_pass=task.must_pass, teardown=task.teardown
+    )
+    naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
+    plan = Plan(
+        experiment=experiment.with_text(redactor_of(reduction).hide),
+        name=os.path.basename(snapshot.origins[0]) or "root",
+        places={"": ""},
+        repeat=replay_repeats(reduction),
+        until_seen=True,
+        timeout=judge.timeout or patient_timeout(baseline.seen.seconds),
+        required_env=tuple(task.env),
+        prerequisites=tuple(snapshot.prerequisites),
+        import_paths=baseline.trace.import_paths if baseline.trace else (),
+        origins=tuple(o for o in snapshot.origins if any(os.fsencode(o) in it for it in naming)),
+    )
+    return replace(plan, max_output_bytes=task.limits.output_bytes or plan.max_output_bytes)
+
+
+def replay_repeats(reduction: Reduction) -> int:
+    assert reduction.baseline
+    rate, rule = reduction.final_rate or reduction.baseline.rate, reduction.judge.check_rule
+    if rate:
+        return trials_to_replay(rate.hits, rate.runs)
+    return rule.repeat if isinstance(rule, Threshold) else 1

@@ -1,0 +1,1 @@
+"""The commands that record trials and read them: run, compare, verify, inspect and artifacts."""

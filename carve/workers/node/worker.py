@@ -1,0 +1,232 @@
+"""The owner of a node's blobs and slots. It knows nothing of Ray."""
+
+import asyncio
+import io
+import os
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from carve.oracle.observation import Ending, Observation
+from carve.tree import disk
+from carve.tree.blobs import Blobs, Place
+from carve.tree.delta import Layout, changed_layout, changes
+from carve.tree.snapshot import Snapshot
+from carve.workers.node.probe import Checkout, ProbeRunner
+from carve.workers.node.shared import SharedCopy
+from carve.workers.node.slot import Slot
+from carve.workers.scratch import disk_full, is_full
+from carve.workers.wire import SPOILED, Base, Host, Probe, Settings, pack, unpack
+
+_SETUP = -1  # The runner that runs `--setup`, and keeps its services.
+_MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
+
+
+@dataclass
+class _Holdings:
+    """What a worker knows of its directory."""
+
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
+    bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
+    shared: dict[int, SharedCopy] = field(default_factory=dict)  # By snapshot.
+    unshared: dict[int, Snapshot] = field(default_factory=dict)  # Once that copy is spoiled.
+    slots: dict[int, Slot] = field(default_factory=dict)
+    linked: dict[int, str] = field(default_factory=dict)  # The prerequisites that a slot names.
+
+
+class Worker:
+    """Each public coroutine takes one packed message and returns one, so any transport will do."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._home, self._env = Path(settings.scratch), settings.env
+        self._home.mkdir(exist_ok=True)
+        self._blobs = Blobs(self._home / "blobs")
+        self._threads = ThreadPoolExecutor(_MAX_SLOTS, "slot")
+        self._held = _Holdings()
+        self._runners: dict[int, ProbeRunner] = {}
+        self._running: dict[int, ProbeRunner] = {}
+        self._sharing = threading.Lock()
+
+    async def call(self, method: str, message: bytes) -> bytes:
+        try:
+            answer: object = await getattr(self, method)(message)
+        except OSError as error:
+            if not is_full(error):
+                raise
+            raise disk_full(f"the disk that holds {self._home}") from error
+        return pack(answer)
+
+    async def ping(self, _message: bytes) -> None:
+        pass
+
+    async def lacks(self, message: bytes) -> list[str]:
+        return [path for path in unpack(tuple[str, ...], message) if not os.path.exists(path)]
+
+    async def receive(self, chunk: bytes) -> Place:
+        return await asyncio.to_thread(self._blobs.append, chunk)
+
+    async def locate(self, message: bytes) -> None:
+        """Learn where blobs lie: in files that the node can read, or in the chunks it was sent."""
+        # Large messages are read on a thread, so that heartbeats are still answered.
+        places = await asyncio.to_thread(unpack, list[tuple[bytes, str, int, int]], message)
+        for digest, file, offset, size in places:
+            self._blobs.places[digest] = Place(file, offset, size)
+
+    async def add_snapshot(self, message: bytes) -> None:
+        number, packed = unpack(tuple[int, bytes], message)
+        self._held.snapshots[number] = await asyncio.to_thread(unpack, Snapshot, packed)
+
+    async def add_base(self, message: bytes) -> None:
+        base, held = unpack(Base, message), self._held
+        snapshot = held.snapshots[base.snapshot]
+        layout: Layout = (
+            dict.fromkeys(snapshot.paths, ()) if base.parent is None else held.bases[base.parent][1]
+        )
+        layout = changed_layout(layout, changes(snapshot, layout, base.delta))
+        held.bases[base.number] = (base.snapshot, layout)
+        for number in base.forget:
+            del held.bases[number]
+        if unused := held.snapshots.keys() - {number for number, _ in held.bases.values()}:
+            await asyncio.to_thread(self._forget, unused)
+
+    async def set_up(self, message: bytes) -> Observation:
+        """Run the node's `--setup` command, in a copy of a tree. What it starts stays running."""
+        return await self._run(unpack(Probe, message), _SETUP)
+
+    async def probe(self, message: bytes) -> Observation:
+        probe = unpack(Probe, message)
+        return await self._run(probe, probe.slot)
+
+    async def cancel(self, message: bytes) -> None:
+        if runner := self._running.get(unpack(int, message)):
+            runner.supervisor.cancel()
+
+    async def hand_over(self, heir: Host) -> None:
+        """Pass the directory on to another worker on this machine. No probe may be running.
+
+        The services that `--setup` started stay with this one, until it closes.
+        """
+        state, blobs = io.BytesIO(), self._blobs
+
+        class WithoutBlobs(pickle.Pickler):
+            def persistent_id(self, item: object) -> str | None:
+                return "blobs" if item is blobs else None
+
+        await asyncio.to_thread(WithoutBlobs(state).dump, (self._held, blobs.places))
+        await heir.call("take_over", state.getvalue())
+        self._stop_guarding()
+        self._held, self._blobs.places = _Holdings(), {}
+        await self._close_runners(self._runners.keys() - {_SETUP})
+
+    async def take_over(self, message: bytes) -> None:
+        blobs = self._blobs
+
+        class WithOwnBlobs(pickle.Unpickler):
+            def persistent_load(self, _name: str) -> Blobs:
+                return blobs
+
+        self._held, blobs.places = await asyncio.to_thread(WithOwnBlobs(io.BytesIO(message)).load)
+
+    async def close(self, _message: bytes = b"") -> None:
+        for runner in self._running.values():
+            runner.supervisor.cancel()
+        await asyncio.to_thread(self._threads.shutdown)
+        await self._close_runners(set(self._runners))
+        self._stop_guarding()
+        self._blobs.close()
+
+    def _stop_guarding(self) -> None:
+        for copy in self._held.shared.values():
+            copy.close()
+
+    async def _close_runners(self, numbers: set[int]) -> None:
+        closing = [self._runners.pop(number).supervisor.close for number in numbers]
+        await asyncio.gather(*map(asyncio.to_thread, closing))
+
+    async def _run(self, probe: Probe, place: int) -> Observation:
+        held = self._held
+        if place not in self._runners:
+            home = self._home / ("setup" if place == _SETUP else f"slot-{place}")
+            try:
+                runner = ProbeRunner(home, probe.slot, self._blobs, self._env)
+            except OSError as error:
+                return _unusable(error)
+            runner.slot = held.slots.setdefault(place, runner.slot)
+            self._runners[place] = runner
+        runner = self._running[probe.number] = self._runners[place]
+        runner.supervisor.resume()
+        base = None if probe.base is None else held.bases[probe.base]
+
+        def work() -> Observation:
+            try:
+                if base:
+                    return self._run_in_copy(probe, place, *base)
+                return runner.run(probe.task, None, keep_children=place == _SETUP)
+            except OSError as error:
+                runner.slot.empty()
+                return _unusable(error)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            del self._running[probe.number]
+
+    def _run_in_copy(self, probe: Probe, place: int, number: int, base: Layout) -> Observation:
+        held, runner, is_setup = self._held, self._runners[place], place == _SETUP
+        snapshot, copy = held.snapshots[number], self._shared_copy(number)
+        shared = copy.root if copy else ""
+        if held.linked.get(place, shared) != shared:
+            runner.slot.empty()
+        held.linked[place] = shared
+        layout = changed_layout(base, changes(snapshot, base, probe.delta))
+        if copy is None:
+            return runner.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
+        if copy.is_spoiled:
+            with self._sharing:
+                own = held.unshared[number] = held.unshared.get(number) or copy.unshared(snapshot)
+            layout |= dict.fromkeys(own.entries.keys() - snapshot.entries.keys(), ())
+            return runner.run(probe.task, Checkout(own, layout, shared), is_setup)
+        copy.guard()
+        seen = runner.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
+        if is_setup:
+            copy.adopt()
+            return seen
+        copy.check(is_known=runner.changed_packages, thoroughly=probe.task.cold)
+        return SPOILED if copy.is_spoiled and seen.ending is not Ending.CANCELLED else seen
+
+    def _shared_copy(self, number: int) -> SharedCopy | None:
+        held = self._held
+        snapshot = held.snapshots[number]
+        if not snapshot.shared:
+            return None
+        with self._sharing:
+            # A result that is being verified is another snapshot with the same prerequisites.
+            if number not in held.shared:
+                for other in held.shared:
+                    if held.snapshots[other].shared == snapshot.shared:
+                        held.shared[number] = held.shared[other]
+                        break
+                else:
+                    home = self._home / f"shared-{number}"
+                    held.shared[number] = SharedCopy(snapshot, self._blobs, home)
+            return held.shared[number]
+
+    def _forget(self, snapshots: set[int]) -> None:
+        held = self._held
+        with self._sharing:
+            copies = {held.shared.pop(number) for number in snapshots & held.shared.keys()}
+            for number in snapshots:
+                del held.snapshots[number]
+                held.unshared.pop(number, None)
+            for copy in copies.difference(held.shared.values()):
+                copy.close()
+                if copy.root != held.linked.get(_SETUP):
+                    disk.remove(copy.home)
+
+
+def _unusable(error: OSError) -> Observation:
+    if is_full(error):
+        raise error
+    return Observation(Ending.LOST, problem=f"cannot use the slot: {error}")

@@ -1,0 +1,190 @@
+"""Slots on any number of nodes. A job asks for a run, and the pool finds it a place."""
+
+import asyncio
+import contextlib
+import statistics
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from carve.errors import CarveError
+from carve.oracle.criteria import Outcome
+from carve.oracle.observation import Ending, Observation
+from carve.tree.tree import Candidate
+from carve.workers.background import detached, stop
+from carve.workers.pool.node import Node
+from carve.workers.pool.roster import Roster, Seat
+from carve.workers.task import Task
+from carve.workers.wire import SPOILED, HostLost
+
+# A candidate that has taken this many hosts with it is not tried on another.
+_ATTEMPTS = 3
+# A node that loses this many runs more than it has slots, and finishes none, is at fault itself.
+_LOSSES_FORGIVEN = 10
+# A run straggles once it has taken this many times as long as the slow ones of late, and then some.
+_STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 2.0
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where probes run, and how many at once."""
+
+    jobs: int | None = None  # None stands for the usable CPUs.
+    no_ray: bool = False
+    address: str | None = None
+    cpus_per_run: float = 1
+    resources: dict[str, float] = field(default_factory=dict)
+    setup: str | None = None  # A shell command, run once on each node.
+    node_wait: float = 600  # Seconds to go on without a usable node. An autoscaler needs minutes.
+
+
+class Pool(Roster):
+    def __init__(self, say: Callable[[str], None], setup: str | None = None) -> None:
+        super().__init__(say)
+        # Called with every finished run and the loop's time at its start.
+        self.on_run: Callable[[Observation, float], None] = lambda _seen, _started: None
+        # Off for jobs that count outcomes, since the quicker of two runs is no fair sample.
+        self.races_stragglers = False
+        # Whether the job's budget allows a run that it did not ask for: a race, or an admission.
+        self.can_spare_run: Callable[[], bool] = lambda: True
+        self._setup = setup
+        self._durations: deque[float] = deque(maxlen=50)
+        self._full_run = 0.0  # A run that reproduces may be far longer than most that do not.
+        self._last_attempt = asyncio.Lock()
+        self._has_told = False
+
+    async def run(self, task: Task, candidate: Candidate | None = None) -> Observation:
+        """Run a task on a tree, or in place. A run that is lost is made again elsewhere."""
+        key, node, losses = candidate.key if candidate else None, None, 0
+        while losses < _ATTEMPTS - 1:
+            seat = await self._take(key, avoid=node)
+            node = seat[0]
+            seen = await self._run_watched(seat, task, candidate)
+            if seen.ending is not Ending.LOST or seen.problem == SPOILED.problem:
+                return seen
+            losses += not node.fault
+        # One at a time, so that a run which kills its host takes no other's last chance with it.
+        async with self._last_attempt:
+            return await self._run_seated(await self._take(key, avoid=node), task, candidate)
+
+    async def run_on(self, node: Node, task: Task, candidate: Candidate) -> Observation:
+        """Run a task on one node, even if it is on standby. A run that is lost stays lost."""
+        while not node.free:
+            if node.gone.is_set():
+                return Observation(Ending.LOST, problem=f"lost node {node.name}")
+            await self.changed()
+        slot = node.free.pop()
+        self.runs += 1
+        try:
+            return await self._run(node, slot, task, candidate)
+        finally:
+            node.free.append(slot)
+            self._wake()
+
+    async def fill(self, candidate: Candidate) -> None:
+        """Have a free slot hold a tree, ahead of a run. A fault is left for that run to meet."""
+        if seat := self._take_free(None, avoid=None):
+            self.runs -= 1
+            try:
+                with contextlib.suppress(HostLost, CarveError):
+                    await seat[0].run(seat[1], Task(()), candidate)
+            finally:
+                self._release(seat)
+
+    async def _run_watched(
+        self, seat: Seat, task: Task, candidate: Candidate | None
+    ) -> Observation:
+        """Run in a slot. If that drags on while another node has room, run there as well."""
+        if not (self.races_stragglers and candidate and len(self.nodes) > 1) or task.criteria.hang:
+            return await self._run_seated(seat, task, candidate)
+        clock = asyncio.get_running_loop().time
+        started, runners = clock(), [self._start_seated(seat, task, candidate)]
+        try:
+            while not (await asyncio.wait(runners, timeout=_STRAGGLER_SECONDS / 2))[0]:
+                has_room = len(runners) == 1 and self.busy < self.width and self.can_spare_run()
+                if has_room and self._straggles(clock() - started):
+                    elsewhere = any(node.free for node in self.nodes if node is not seat[0])
+                    if elsewhere and (second := self._take_free(candidate.key, avoid=seat[0])):
+                        runners.append(self._start_seated(second, task, candidate))
+            for runner in asyncio.as_completed(runners) if len(runners) > 1 else runners:
+                seen = await runner
+                # On a slow node a timeout says little.
+                if seen.ending not in (Ending.LOST, Ending.TIMEOUT):
+                    break
+                if runners[0].done() and runners[0].result().ending is Ending.TIMEOUT:
+                    seen = runners[0].result()
+        except BaseException:
+            await stop(runners)
+            raise
+        seat[0].is_slow = seen.node not in ("", seat[0].name)
+        for runner in runners:
+            runner.cancel()  # Its node may be slow to stop it, too, so nobody waits for that.
+        return seen
+
+    def _straggles(self, seconds: float) -> bool:
+        if len(self._durations) < 2:
+            return False
+        slow = statistics.quantiles(self._durations, n=10, method="inclusive")[-1]
+        return seconds > max(slow, self._full_run) * _STRAGGLER_FACTOR + _STRAGGLER_SECONDS
+
+    def _start_seated(self, seat: Seat, task: Task, tree: Candidate) -> asyncio.Task[Observation]:
+        runner = detached(self._run(*seat, task, tree))
+        runner.add_done_callback(lambda _: self._release(seat))
+        return runner
+
+    async def _run_seated(self, seat: Seat, task: Task, candidate: Candidate | None) -> Observation:
+        try:
+            return await self._run(*seat, task, candidate)
+        finally:
+            self._release(seat)
+
+    async def _run(
+        self, node: Node, slot: int, task: Task, candidate: Candidate | None
+    ) -> Observation:
+        try:
+            await self._set_up(node, slot, task, candidate)
+            started = asyncio.get_running_loop().time()
+            seen = await node.run(slot, task, candidate)
+            if seen.problem == SPOILED.problem and self.can_spare_run():
+                self._tell_of_own_copies()
+                self.runs += 1
+                started = asyncio.get_running_loop().time()
+                seen = await node.run(slot, task, candidate)
+        except HostLost as lost:
+            self.remove(node)
+            return Observation(Ending.LOST, problem=f"lost node {node.name}: {lost}")
+        except CarveError as error:
+            self.set_aside(node, str(error))
+            if node.is_local:
+                raise
+            return Observation(Ending.LOST, problem=f"on node {node.name}, {error}")
+        if seen.ending is Ending.LOST:
+            node.lost_in_a_row += 1
+            if not node.is_local and node.lost_in_a_row > len(node.slots) + _LOSSES_FORGIVEN:
+                self.set_aside(node, seen.problem)
+            return seen
+        node.finished, node.lost_in_a_row, self.has_run = node.finished + 1, 0, True
+        if seen.ending is Ending.EXITED:
+            self._durations.append(asyncio.get_running_loop().time() - started)
+            if self.races_stragglers and task.criteria.judge(seen) is Outcome.TARGET:
+                self._full_run = self._durations[-1]
+        self.on_run(seen, started)
+        return seen
+
+    def _tell_of_own_copies(self) -> None:
+        if not self._has_told:
+            self._has_told = True
+            self.say(
+                "A run wrote inside a virtual environment or node_modules. "
+                "From now on each slot restores its own copy of them."
+            )
+
+    async def _set_up(self, node: Node, slot: int, task: Task, tree: Candidate | None) -> None:
+        if not self._setup:
+            return
+        if not node.setup:
+            setup = Task(("/bin/sh", "-c", self._setup), cwd=task.cwd, env=task.env)
+            node.setup = detached(node.run(slot, setup, tree, "set_up"))
+        seen = await asyncio.shield(node.setup)
+        if seen.status != 0:
+            raise CarveError(f"--setup failed ({seen.describe_ending()})\n{seen.excerpt}".rstrip())
