@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Coroutine, Mapping
-from typing import Annotated, Any, TypeVar, Unpack
+from typing import Annotated, Any, Unpack
 
 from carve.api import options as opt
 from carve.api.options import Command, Place, RunName, about
@@ -21,12 +21,10 @@ from carve.commands.trials import inspect as inspecting
 from carve.commands.trials import run as repeating
 from carve.commands.trials import verify as verifying
 
-Q = TypeVar("Q")
-R = TypeVar("R")
 Directory = Annotated[Place, about("The failing directory. It is copied, and never changed.")]
 
 
-def _call(
+def _call[Q, R](
     function: Function,
     kind: type[Q],
     job: Callable[[Q, Listener], Coroutine[Any, Any, R]],

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import AfterValidator, Field, WithJsonSchema
-from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12.
 
 from carve.units import parse_duration
 

@@ -5,14 +5,12 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NotRequired, TypeVar, cast, get_args, get_type_hints
+from typing import Any, NotRequired, TypedDict, cast, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
 
 from carve.errors import CarveError
 
-T = TypeVar("T")
 Function = Callable[..., Any]
 
 
@@ -47,7 +45,7 @@ def checked(function: Function, arguments: Mapping[str, Any]) -> dict[str, Any]:
         raise CarveError("; ".join(f"{name}: {why}" for name, why in problems.items())) from None
 
 
-def request_from(kind: type[T], arguments: Mapping[str, Any]) -> T:
+def request_from[T](kind: type[T], arguments: Mapping[str, Any]) -> T:
     """Each argument goes to the field of its name, however deep in the request that lies."""
     values = {"address": os.environ.get("CARVE_ADDRESS") or None, **arguments}
     fields = {}

@@ -10,7 +10,7 @@ import inspect
 import queue
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
+from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
 
 from carve.commands.progress import Listener, Progress
 
@@ -19,7 +19,7 @@ P = ParamSpec("P")
 Start = Callable[[Listener], Coroutine[Any, Any, R]]
 
 
-class Call(NamedTuple, Generic[R]):
+class Call[R](NamedTuple):
     """A job that is ready to start, and who is told of its progress."""
 
     start: Start[R]
@@ -34,7 +34,7 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-class _Job(Generic[R]):
+class _Job[R]:
     """`post` is called, from the job's thread, with its progress and at last with None."""
 
     def __init__(self, start: Start[R], post: Callable[[Progress | None], None]) -> None:
@@ -71,7 +71,7 @@ class _Job(Generic[R]):
         raise cause from fault
 
 
-def run_blocking(start: Start[R], listener: Listener) -> R:
+def run_blocking[R](start: Start[R], listener: Listener) -> R:
     events: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
     job = _Job(start, events.put)
     while not (job.has_ended and events.empty()):
@@ -83,7 +83,7 @@ def run_blocking(start: Start[R], listener: Listener) -> R:
     return job.result()
 
 
-async def run_awaiting(start: Start[R], listener: Listener) -> R:
+async def run_awaiting[R](start: Start[R], listener: Listener) -> R:
     events: asyncio.Queue[Progress | None] = asyncio.Queue()
     loop = asyncio.get_running_loop()
 
@@ -105,21 +105,23 @@ async def run_awaiting(start: Start[R], listener: Listener) -> R:
     return job.result()
 
 
-def blocking(prepare: Callable[P, Call[R]]) -> Callable[P, R]:
+def blocking[**P, R](prepare: Callable[P, Call[R]]) -> Callable[P, R]:
     def call(*arguments: P.args, **options: P.kwargs) -> R:
         return run_blocking(*prepare(*arguments, **options))
 
     return _named_after(prepare, call, "")
 
 
-def awaitable(prepare: Callable[P, Call[R]]) -> Callable[P, Coroutine[Any, Any, R]]:
+def awaitable[**P, R](prepare: Callable[P, Call[R]]) -> Callable[P, Coroutine[Any, Any, R]]:
     async def call(*arguments: P.args, **options: P.kwargs) -> R:
         return await run_awaiting(*prepare(*arguments, **options))
 
     return _named_after(prepare, call, "_async")
 
 
-def _named_after(prepare: Callable[..., Any], call: Callable[P, R], suffix: str) -> Callable[P, R]:
+def _named_after[**P, R](
+    prepare: Callable[..., Any], call: Callable[P, R], suffix: str
+) -> Callable[P, R]:
     """For help(). The hints come without what they tell pydantic."""
     hints = get_type_hints(prepare)
     (result,) = get_args(hints["return"])

@@ -93,7 +93,7 @@ def prune_command(ctx: click.Context, /, **given: Any) -> None:
     finished.exit(2 if finished.result.problems else 0)
 
 
-def _describe_stock(result: "ArtifactsResult") -> list[str]:
+def _describe_stock(result: ArtifactsResult) -> list[str]:
     place = plural(len(result.stores), "store") if result.stores[1:] else result.stores[0]
     lines = _table(result.entries, result.count)
     lines.append(f"{plural(result.count, 'item')}, {show_bytes(result.bytes)}, in {place}")
@@ -102,7 +102,7 @@ def _describe_stock(result: "ArtifactsResult") -> list[str]:
     return lines
 
 
-def _describe_pruned(result: "PruneResult", dry_run: bool) -> list[str]:
+def _describe_pruned(result: PruneResult, dry_run: bool) -> list[str]:
     return [
         *_table(result.entries, result.removed),
         f"{'Would remove' if dry_run else 'Removed'} {plural(result.removed, 'item')} "
@@ -111,7 +111,7 @@ def _describe_pruned(result: "PruneResult", dry_run: bool) -> list[str]:
     ]
 
 
-def _table(entries: Sequence["Entry"], total: int) -> list[str]:
+def _table(entries: Sequence[Entry], total: int) -> list[str]:
     lines = []
     for entry in entries:
         remark = " ".join(entry.command.split())[:_COMMAND_WIDTH]

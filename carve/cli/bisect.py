@@ -69,7 +69,7 @@ def command(**options: Any) -> None:
 shared.reword(command, setup="Build each commit with this. One that fails is stepped round.")
 
 
-def _answer(result: "BisectResult") -> list[str]:
+def _answer(result: BisectResult) -> list[str]:
     from carve.evidence.rates import show_rate
 
     # Rounded down, so that it never claims more than there is.
@@ -97,7 +97,7 @@ def _answer(result: "BisectResult") -> list[str]:
     return lines
 
 
-def _trials(result: "BisectResult") -> list[str]:
+def _trials(result: BisectResult) -> list[str]:
     edge = result.suspects[-1].hash if result.suspects else result.good
     at = next((i for i, row in enumerate(result.candidates) if row.commit == edge), 0)
     rows = result.candidates[max(0, at - _ROWS_SHOWN // 2) :][:_ROWS_SHOWN]
@@ -117,7 +117,7 @@ def _trials(result: "BisectResult") -> list[str]:
     return [*lines, f"stored in {result.path}"]
 
 
-def _next_steps(result: "BisectResult", options: opt.Options) -> list[str]:
+def _next_steps(result: BisectResult, options: opt.Options) -> list[str]:
     from carve.evidence.folders import short_id
 
     if not result.first_bad:

@@ -54,7 +54,7 @@ def command(**options: Any) -> None:
     shared.perform(bundle, request, options, _summary, lambda it: it.warnings, quiet=True).exit()
 
 
-def _summary(result: "BundleResult") -> list[str]:
+def _summary(result: BundleResult) -> list[str]:
     lines = [
         f"  bundle   {result.path} ({plural(result.files, 'file')}, {show_bytes(result.bytes)})",
         f"  replay   python3 {shlex.quote(str(result.path / 'repro.py'))}",

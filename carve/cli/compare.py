@@ -42,7 +42,7 @@ def command(**options: Any) -> None:
     shared.perform(compare, request, options, _show, lambda it: it.warnings, quiet=True).exit()
 
 
-def _show(result: "CompareResult") -> list[str]:
+def _show(result: CompareResult) -> list[str]:
     """This prints for itself, since returned lines would have their colours spelt out."""
     from carve.cli.output import say
 
@@ -56,7 +56,7 @@ def _show(result: "CompareResult") -> list[str]:
     return []
 
 
-def _describe(result: "CompareResult") -> list[str]:
+def _describe(result: CompareResult) -> list[str]:
     from carve.evidence.rates import show_rate
 
     runs, trials = (result.run_a, result.run_b), result.selected_trials
@@ -75,7 +75,7 @@ def _describe(result: "CompareResult") -> list[str]:
     return lines
 
 
-def _state(stream: "StreamDiff") -> str:
+def _state(stream: StreamDiff) -> str:
     if stream.identical:
         return f"identical ({show_bytes(stream.bytes[0])})"
     sizes = " → ".join(map(show_bytes, stream.bytes))

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 
@@ -15,11 +15,10 @@ from carve.commands.progress import Listener, Progress
 from carve.display import printable
 from carve.units import plural, show_duration
 
-R = TypeVar("R")
 _LOG_SECONDS = 10
 
 
-class Finished(NamedTuple, Generic[R]):
+class Finished[R](NamedTuple):
     result: R
     signal: int | None
 
@@ -27,7 +26,9 @@ class Finished(NamedTuple, Generic[R]):
         sys.exit(128 + self.signal if self.signal else status)
 
 
-def run_job(job: Callable[[Listener], Coroutine[Any, Any, R]], quiet: bool = False) -> Finished[R]:
+def run_job[R](
+    job: Callable[[Listener], Coroutine[Any, Any, R]], quiet: bool = False
+) -> Finished[R]:
     """With `quiet`, only notes are shown."""
     received: list[int] = []
 

@@ -46,11 +46,11 @@ def command(**options: Any) -> None:
     shared.perform(inspect, take(InspectRequest, options), options, _describe, quiet=True).exit()
 
 
-def _describe(result: "InspectResult") -> list[str]:
+def _describe(result: InspectResult) -> list[str]:
     return _output(result) if result.output else _trials(result)
 
 
-def _trials(result: "InspectResult") -> list[str]:
+def _trials(result: InspectResult) -> list[str]:
     lines = describe_run(result.run)
     if result.run.reason:
         lines += ["", f"It stopped early: {result.run.reason}"]
@@ -67,7 +67,7 @@ def _trials(result: "InspectResult") -> list[str]:
     return lines
 
 
-def _output(result: "InspectResult") -> list[str]:
+def _output(result: InspectResult) -> list[str]:
     (trial,) = result.trials
     time = show_duration(trial.seconds)
     lines = [

@@ -79,7 +79,7 @@ def command(**options: Any) -> None:
     finished.exit(finished.result.exit_status)
 
 
-def _content(result: "MinimizeResult") -> list[str]:
+def _content(result: MinimizeResult) -> list[str]:
     """What is left, if that is short. The values of variables may be secrets."""
     path = result.minimized_path
     if result.variables is not None:
@@ -93,7 +93,7 @@ def _content(result: "MinimizeResult") -> list[str]:
     return ["", *(f"  │ {line}" for line in lines)] if 0 < len(lines) <= _SHOWN_LINES else []
 
 
-def _summary(result: "MinimizeResult", options: opt.Options) -> list[str]:
+def _summary(result: MinimizeResult, options: opt.Options) -> list[str]:
     sizes = f"{show_bytes(result.before.bytes)} → {show_bytes(result.after.bytes)}"
     cost = [plural(result.runs, "run"), f"{result.cached:,} cached", show_duration(result.seconds)]
     state = "verified" if result.final_verified else "not checked again"

@@ -41,7 +41,7 @@ class Resources(click.ParamType[dict[str, float]]):
     ) -> dict[str, float]:
         try:
             return {name: float(amount) for name, amount in json.loads(value).items()}
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             self.fail(f'{value} is not a JSON object of amounts, such as {{"GPU": 1}}', param, ctx)
 
 
@@ -123,7 +123,7 @@ def flag(*names: str, help: str) -> Callable[[F], F]:
     return click.option(*names, is_flag=True, help=help)
 
 
-def take(kind: type[D], options: Options, **given: Any) -> D:
+def take[D: "DataclassInstance"](kind: type[D], options: Options, **given: Any) -> D:
     """Build a dataclass from the options that are named like its fields and were set."""
     names = (field.name for field in dataclasses.fields(kind))
     return kind(**{name: options[name] for name in names if options.get(name) is not None} | given)

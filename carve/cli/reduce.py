@@ -102,7 +102,7 @@ def command(**options: Any) -> None:
     finished.exit(0 if result.verified else 2)
 
 
-def _summary(result: "ReduceResult") -> list[str]:
+def _summary(result: ReduceResult) -> list[str]:
     lines = [""]
     for name, show in (("files", "{:,}".format), ("lines", "{:,}".format), ("bytes", show_bytes)):
         before, after = getattr(result.before, name), getattr(result.after, name)

@@ -70,7 +70,7 @@ def command(**options: Any) -> None:
 shared.reword(command, jobs="Run in so many scratch copies. [default: in place]")
 
 
-def describe_run(run: "RunSummary") -> list[str]:
+def describe_run(run: RunSummary) -> list[str]:
     from carve.evidence.rates import show_rate
 
     trials = plural(run.trials, "trial")
@@ -92,7 +92,7 @@ def describe_run(run: "RunSummary") -> list[str]:
     ]
 
 
-def describe_groups(run: "RunSummary") -> list[str]:
+def describe_groups(run: RunSummary) -> list[str]:
     lines = []
     for group in run.groups:
         which = ", ".join(map(str, group.trials)) + (", …" * (group.count > len(group.trials)))
@@ -104,7 +104,7 @@ def describe_groups(run: "RunSummary") -> list[str]:
     return lines
 
 
-def _next_steps(result: "RunResult", options: opt.Options) -> list[str]:
+def _next_steps(result: RunResult, options: opt.Options) -> list[str]:
     if not result.groups:
         return []
     name = shared.reference_to(result.id, options)
@@ -118,6 +118,6 @@ def _next_steps(result: "RunResult", options: opt.Options) -> list[str]:
     return ["", "Next:", *(f"  {step}" for step in steps)]
 
 
-def _as_typed(run: "RunSummary") -> str:
+def _as_typed(run: RunSummary) -> str:
     shown = show_command(run.command)
     return f"-- {shown}" if shown == shlex.join(run.command) else f"--command {shlex.quote(shown)}"

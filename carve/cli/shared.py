@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -14,9 +14,6 @@ from carve.errors import CarveError
 if TYPE_CHECKING:
     from carve.cli.foreground import Finished
     from carve.commands.progress import Listener, Progress
-
-Q = TypeVar("Q")
-R = TypeVar("R")
 
 
 def count(name: str, help: str) -> Callable[[opt.F], opt.F]:
@@ -52,7 +49,7 @@ class RunReference(click.ParamType[str]):
         try:
             store = store_for(ctx.params.get("cwd") or Path(), ctx.params.get("store"))
             names = ["latest", *(short_id(folder.name) for folder in named_folders(store)[::-1])]
-        except (CarveError, OSError):
+        except CarveError, OSError:
             names = []
         fitting = [CompletionItem(name) for name in names if name.startswith(incomplete)]
         return fitting or [CompletionItem(incomplete, type="file")]
@@ -85,22 +82,22 @@ def request_of(kind: type[opt.D], options: opt.Options, command: str | tuple[str
     return opt.take(kind, options, command=command, expectation=expectation, placement=placement)
 
 
-def perform(
-    job: Callable[[Q, "Listener"], Coroutine[Any, Any, R]],
+def perform[Q, R](
+    job: Callable[[Q, Listener], Coroutine[Any, Any, R]],
     request: Q,
     options: opt.Options,
     describe: Callable[[R], Iterable[str]],
     remarks: Callable[[R], Iterable[str | None]] = lambda _result: (),
     quiet: bool = False,
-) -> "Finished[R]":
+) -> Finished[R]:
     """Run a job, then print its result as text or JSON, and its remarks on stderr."""
     from carve.cli.foreground import run_job
     from carve.cli.output import print_json, say
 
     as_json = options["as_json"]
 
-    def start(listener: "Listener") -> Coroutine[Any, Any, R]:
-        def hear(progress: "Progress") -> None:
+    def start(listener: Listener) -> Coroutine[Any, Any, R]:
+        def hear(progress: Progress) -> None:
             if not (as_json and progress.phase):  # Which leaves the notes about the whole job.
                 listener(progress)
 

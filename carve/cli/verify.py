@@ -58,7 +58,7 @@ shared.reword(
 )
 
 
-def _describe(result: "VerifyResult") -> list[str]:
+def _describe(result: VerifyResult) -> list[str]:
     from carve.evidence.rates import show_rate
 
     lines = [f"status     {result.status}", f"target     {'; '.join(result.baseline.target)}"]

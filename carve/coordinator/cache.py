@@ -3,13 +3,11 @@
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from carve.errors import CarveError
 from carve.tree.delta import Delta
 from carve.workers.wire import pack, unpack
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 # The end of the output is enough to learn from, and keeps the file small.
@@ -84,7 +82,7 @@ class Cache:
     def note(self, name: str, value: object) -> None:
         self._write("REPLACE INTO notes VALUES (?, ?)", name, pack(value))
 
-    def recall(self, name: str, kind: type[T]) -> T | None:
+    def recall[T](self, name: str, kind: type[T]) -> T | None:
         row = self._db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
         return unpack(kind, row[0]) if row else None
 

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from carve.coordinator.cache import Cache, Verdict
 from carve.coordinator.limits import derived_limits, derived_timeout, first_limits, load_of
@@ -21,8 +21,6 @@ from carve.workers.pool.pool import Pool
 from carve.workers.scratch import DISK_FULL, disk_full
 from carve.workers.task import Task
 from carve.workers.wire import pack
-
-T = TypeVar("T")
 
 FRAGILE_RUNS = 10
 _TRACING_SLOWDOWN = 5
@@ -58,14 +56,14 @@ class Rate:
         """A little low on purpose: a rate that is set too high rejects every cut."""
         return self.hits / (self.runs + 2)
 
-    def __add__(self, other: "Rate") -> "Rate":
+    def __add__(self, other: Rate) -> Rate:
         return Rate(self.hits + other.hits, self.runs + other.runs)
 
     def __str__(self) -> str:
         return f"{self.hits} of {self.runs} runs ({self.hits / self.runs:.0%})"
 
 
-async def together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def together[T](coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Like `asyncio.gather`, but no run outlives an error in another."""
     tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:

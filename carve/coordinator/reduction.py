@@ -144,7 +144,7 @@ class Reduction:
                         self._doubt, missed = doubt, None
                     except Collision:
                         self._doubt, missed = Doubt(collision=True), None
-        except (OutOfRuns, TimeoutError):
+        except OutOfRuns, TimeoutError:
             return Status.LIMIT_REACHED
 
     async def _settle(self, missed: Tree | None) -> None:

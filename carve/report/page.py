@@ -104,7 +104,7 @@ def _dropped(tree: Tree) -> list[Dropped]:
 
 
 @functools.cache
-def _template() -> "jinja2.Template":
+def _template() -> jinja2.Template:
     import jinja2  # Slow to import, and a refusal or --stdout does without.
 
     environment = jinja2.Environment(

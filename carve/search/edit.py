@@ -22,8 +22,8 @@ class Edit:
     bodies: tuple[Body, ...] = ()  # The lists that it takes members from.
     names: tuple[str, ...] = ()  # What a failure might say if it was needed.
     # Dead code that names it, and so must go before it or with it.
-    needs: list["Edit"] = field(default_factory=list)
-    along: tuple["Edit", ...] = ()  # Further cuts that are part of this one.
+    needs: list[Edit] = field(default_factory=list)
+    along: tuple[Edit, ...] = ()  # Further cuts that are part of this one.
     tethers: Sequence[Tether] = ()  # Those of its file.
     is_passenger: bool = False  # It saves no line, so it goes only when another edit needs it.
     is_required: bool = False  # The search is not finished until this has been run.

@@ -69,7 +69,7 @@ class Lister:
             edit for edit in edits if edit.spans or not (edit.spans == () or settings.keep_files)
         ]
 
-    def _read(self, survey: Survey) -> Generator[None, None, None]:
+    def _read(self, survey: Survey) -> Generator[None]:
         tree, opened = survey.tree, survey.clues.opened
         entries = tree.snapshot.entries
         texts = [

@@ -10,7 +10,7 @@ class Level(enum.StrEnum):
     LINES = "lines"
     CHARS = "chars"
 
-    def reaches(self, other: "Level") -> bool:
+    def reaches(self, other: Level) -> bool:
         order = list(Level)
         return order.index(self) >= order.index(other)
 

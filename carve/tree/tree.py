@@ -46,7 +46,7 @@ class Tree:
     _patched: dict[str, _Share]
 
     @staticmethod
-    def of(snapshot: Snapshot, blobs: Blobs) -> "Tree":
+    def of(snapshot: Snapshot, blobs: Blobs) -> Tree:
         counted = [
             entry
             for entry in snapshot.entries.values()
@@ -72,7 +72,7 @@ class Tree:
         assert delta is not None
         return delta
 
-    def candidate(self, delta: Delta | None = None) -> "Candidate":
+    def candidate(self, delta: Delta | None = None) -> Candidate:
         """This tree with a change, or as it is."""
         delta = delta or Delta()
         changed = changes(self.snapshot, self.layout, delta)

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _RUNNING: set[asyncio.Task[Any]] = set()  # The loop holds its tasks only weakly.
 
 
-def detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+def detached[T](work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     """Start a task that nobody has to wait for. Its error goes only to those who do."""
 
     def forget(task: asyncio.Task[T]) -> None:

@@ -1,7 +1,7 @@
 """The messages between a pool and its workers."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgpack
 
@@ -9,8 +9,6 @@ from carve.oracle.observation import Ending, Observation
 from carve.plain import from_plain, to_plain
 from carve.tree.delta import Delta
 from carve.workers.task import Task
-
-T = TypeVar("T")
 
 # A worker's answer for a run that must be made again. The next has prerequisites of its own.
 SPOILED = Observation(Ending.LOST, problem="a run wrote inside the shared prerequisites")
@@ -32,7 +30,7 @@ def pack(message: object) -> bytes:
     return data
 
 
-def unpack(kind: type[T], data: bytes) -> T:
+def unpack[T](kind: type[T], data: bytes) -> T:
     plain: Any = msgpack.unpackb(data, use_list=False, unicode_errors="surrogatepass")
     return from_plain(kind, plain)
 

@@ -11,14 +11,11 @@ import itertools
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from corpus.peer import Judge, OutOfRuns, Tree, parser_for
 
-Item = TypeVar("Item")
 
-
-def ddmin(items: list[Item], fails: Callable[[list[Item]], bool]) -> list[Item]:
+def ddmin[Item](items: list[Item], fails: Callable[[list[Item]], bool]) -> list[Item]:
     """Return a 1-minimal failing sublist of the failing items."""
     parts = 2
     while len(items) > 1:

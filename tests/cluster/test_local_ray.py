@@ -139,5 +139,6 @@ def test_nothing_outlives_a_killed_carve(tmp_path, make_tree, when):
 
 
 def test_carve_itself_never_imports_ray():
-    program = "import sys, carve.commands.reduce.job, carve.workers.pool.hosting; assert 'ray' not in sys.modules"
+    modules = "carve.commands.reduce.job, carve.workers.pool.hosting"
+    program = f"import sys, {modules}; assert 'ray' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -33,7 +33,7 @@ class Input:
     max_bytes: int
 
     @staticmethod
-    def find(given: Path, cwd: Path, max_bytes: int) -> "Input":
+    def find(given: Path, cwd: Path, max_bytes: int) -> Input:
         named = cwd / given
         if not named.exists():
             raise CarveError(f"--input {given} does not exist")

@@ -49,7 +49,7 @@ class Destination:
         stdout: bool,
         report: Path | None,
         resume: bool = False,
-    ) -> "Destination":
+    ) -> Destination:
         """`force` replaces any earlier result, and `resume` one that was not completed."""
         if stdout and output:
             raise CarveError("--stdout writes no tree, so it cannot go with --output")

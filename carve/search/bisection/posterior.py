@@ -74,14 +74,14 @@ class Posterior:
         weights = [sum(row) for row in self._cells]
         total = sum(weights)
         self.mass = [weight / total for weight in weights]
-        self._doubt = [sum(map(operator.mul, row, _DOUBT)) / total for row in self._cells]
+        self._doubt = [math.sumprod(row, _DOUBT) / total for row in self._cells]
         self._doubt[0] = self.mass[0]
 
         # At each mark: the chance of a hit, and the entropy that would remain in that outcome if
         # the culprit were known. Both are linear in between.
         sides = []
         for rates in (_BEFORE, _AFTER):
-            chances = [sum(map(operator.mul, row, rates)) / total for row in self._cells]
+            chances = [math.sumprod(row, rates) / total for row in self._cells]
             noises = [m and m * _entropy(c / m) for m, c in zip(self.mass, chances, strict=True)]
             sides.append((chances, noises))
         self._chance, self._noise = (
@@ -133,5 +133,5 @@ class Posterior:
 
 def _at_marks(before: list[float], after: list[float]) -> list[float]:
     """For each mark, sum `after` over the spans up to it and `before` over the rest."""
-    changes = map(operator.sub, after, before)
+    changes = map(operator.sub, after, before, strict=True)
     return list(itertools.accumulate(changes, initial=sum(before)))[1:]

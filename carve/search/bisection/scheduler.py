@@ -23,7 +23,7 @@ class Tally(NamedTuple):
     def trials(self) -> int:
         return self.usable + self.others
 
-    def plus(self, outcome: Outcome) -> "Tally":
+    def plus(self, outcome: Outcome) -> Tally:
         return Tally(
             self.hits + (outcome is Outcome.TARGET),
             self.misses + (outcome is Outcome.HEALTHY),

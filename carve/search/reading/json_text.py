@@ -27,7 +27,7 @@ def read_json(outline: Outline) -> bool:
     text = outline.masked
     try:
         documents = list(_documents(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     pending = [(outline.root, documents[0].start)] if len(documents) == 1 else []
     if len(documents) > 1:

@@ -69,25 +69,25 @@ class Body:
     strict_commas: bool = False
     is_code: bool = False
     header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
-    outer: "Body | None" = None  # The list that holds the block which holds this one.
+    outer: Body | None = None  # The list that holds the block which holds this one.
     owner: Span | None = None  # What goes when the last member does.
     crowd: int = 1  # The most members that it was seen with.
     members: list[Member] = field(default_factory=list)
-    units: list["Unit"] = field(default_factory=list)
+    units: list[Unit] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
 class Unit:
     part: Part
-    outline: "Outline"
-    parent: "Unit | None"
+    outline: Outline
+    parent: Unit | None
     start: int
     end: int
     span: Span
     anchor: int  # An original offset that stays the same while cuts are made inside the unit.
     lines: int
     body: Body | None = None  # The list that it is a member of.
-    children: list["Unit"] = field(default_factory=list)
+    children: list[Unit] = field(default_factory=list)
     arms: list[Body] = field(default_factory=list)  # The lists of statements that it holds.
     is_scope: bool = False  # It holds a function's body.
     names: tuple[str, ...] = ()
@@ -116,12 +116,12 @@ class Unit:
         body = self.body
         return bool(body and len(body.members) == 1 and self.text.strip().encode() == body.filler)
 
-    def descendants(self) -> Iterator["Unit"]:
+    def descendants(self) -> Iterator[Unit]:
         for child in self.children:
             yield child
             yield from child.descendants()
 
-    def holds(self, other: "Unit") -> bool:
+    def holds(self, other: Unit) -> bool:
         return other.outline is self.outline and self.start <= other.start < other.end <= self.end
 
 

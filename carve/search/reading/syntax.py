@@ -27,6 +27,6 @@ def _python_errors(data: bytes) -> int:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(data, "", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return 1
     return 0

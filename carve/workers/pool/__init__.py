@@ -1,1 +1,1 @@
-"""The coordinator's side of the workers: finding a slot for each run, and getting the tree there."""
+"""The coordinator's side of the workers: finding each run a slot, and sending it the tree."""

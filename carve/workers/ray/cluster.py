@@ -63,7 +63,7 @@ class Cluster:
         seconds = _CLIENT_JOIN_SECONDS if "://" in self._address else _JOIN_SECONDS
         try:
             await asyncio.wait_for(self._link.ask("connect", self._address), seconds)
-        except (TimeoutError, HostLost):
+        except TimeoutError, HostLost:
             raise CarveError(
                 f"cannot join a Ray cluster at {self._address}. {ADDRESS_FORMS}"
             ) from None
@@ -122,7 +122,7 @@ class Cluster:
     async def _ask_for(self, reservation: int, where: str) -> None:
         try:
             await self._link.ask("reserve", reservation, self._needs, where)
-        except (HostLost, RuntimeError):
+        except HostLost, RuntimeError:
             self._pending.pop(reservation, None)
 
     def _land(self, reservation: int, identity: str) -> None:
@@ -142,7 +142,7 @@ class Cluster:
         if self._needs.keys() - {"CPU", "memory"}:
             try:
                 variables = await self._link.ask("devices", reservation, self._needs)
-            except (HostLost, RuntimeError):
+            except HostLost, RuntimeError:
                 return
         site.slots.append(variables)
         if site.node and not site.node.gone.is_set():

@@ -128,7 +128,7 @@ def serve(descriptor: int) -> NoReturn:
             reply, value = Reply.REFUSED, str(error)
         except RayTaskError:
             reply, value = Reply.CRASHED, traceback.format_exc()
-        except (RayActorError, ActorUnschedulableError):
+        except RayActorError, ActorUnschedulableError:
             reply, value = Reply.LOST, "its worker died or cannot be reached"
         except (HostLost, RayError, ConnectionError) as error:
             reply, value = Reply.LOST, str(error).strip().partition("\n")[0].rstrip(".")

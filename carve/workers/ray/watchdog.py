@@ -39,7 +39,7 @@ def main() -> None:
 
 
 def end_session(leader: int) -> None:
-    """Kill what a watchdog started. Each pass catches what the last one's victims had just forked."""
+    """Kill what a watchdog started. Each pass catches what was forked during the last one."""
     deadline = time.monotonic() + _KILLING_SECONDS
     while time.monotonic() < deadline and (
         members := [pid for pid in psutil.pids() if pid != leader and _lives_in(pid, leader)]
@@ -53,5 +53,5 @@ def end_session(leader: int) -> None:
 def _lives_in(pid: int, session: int) -> bool:
     try:
         return os.getsid(pid) == session and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except (OSError, psutil.Error):
+    except OSError, psutil.Error:
         return False

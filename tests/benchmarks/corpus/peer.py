@@ -58,7 +58,7 @@ class Judge:
     timeout: float = BASELINE_TIMEOUT_S
 
     @classmethod
-    def start(cls, args: argparse.Namespace) -> "Judge":
+    def start(cls, args: argparse.Namespace) -> Judge:
         if not args.tree.is_dir():
             sys.exit(f"{args.tree} is not a directory")
         if args.out.exists():
