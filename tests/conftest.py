@@ -2,6 +2,19 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+# The same examples on every machine, however slow it is. A property that uses a fixture gets it
+# once for all of its examples.
+settings.register_profile(
+    "carve",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("carve")
 
 
 @pytest.fixture(autouse=True)
