@@ -7,7 +7,7 @@ from typing import Any
 _RUNNING: set[asyncio.Task[Any]] = set()  # The loop holds its tasks only weakly.
 
 
-def detached[T](work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+def detached[T](work: Coroutine[Any, Any, T], eager_start: bool = False) -> asyncio.Task[T]:
     """Start a task that nobody has to wait for. Its error goes only to those who do."""
 
     def forget(task: asyncio.Task[T]) -> None:
@@ -15,7 +15,7 @@ def detached[T](work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         if not task.cancelled():
             task.exception()
 
-    task = asyncio.create_task(work)
+    task = asyncio.create_task(work, eager_start=eager_start)
     _RUNNING.add(task)
     task.add_done_callback(forget)
     return task

@@ -36,7 +36,7 @@ def unpack[T](kind: type[T], data: bytes) -> T:
 
 
 @dataclass(frozen=True)
-class Settings:
+class WorkerSettings:
     """How a worker starts."""
 
     scratch: str  # Where to work. Whoever hosts the worker removes it.
@@ -59,5 +59,6 @@ class Probe:
     number: int
     slot: int  # Unique in the pool.
     task: Task
+    is_setup: bool = False  # The node's `--setup` command. What it starts stays running.
     base: int | None = None  # None runs in place.
     delta: Delta = field(default_factory=Delta)

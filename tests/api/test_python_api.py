@@ -141,14 +141,14 @@ def test_cancelling_saves_first(project):
 def test_inside_a_program_that_uses_ray(project):
     program = f"""
 import ray, carve
-from carve.workers.ray.connecting import start_private
-start_private()
+from carve.workers.ray import private
+private.start()
 answer = ray.put(42)
 result = carve.reduce({FAILS!r}, {str(project)!r}, jobs=2)
 print(result.verified, result.after.lines, ray.get(answer))
 """
     with Scratch() as home:
-        # With start_private, these keep the program's own Ray on loopback.
+        # With private.start, these keep the program's own Ray on loopback.
         env = of_private_ray(home) | {"XDG_STATE_HOME": os.environ["XDG_STATE_HOME"]}
         done = subprocess.run(
             [sys.executable, "-c", program], env=env, capture_output=True, text=True, timeout=300

@@ -82,7 +82,7 @@ class LoopbackCluster:
 def _serve():
     from ray.cluster_utils import Cluster
 
-    from carve.workers.ray.connecting import leave_out_services
+    from carve.workers.ray.private import leave_out_services
 
     leave_out_services()
     cluster, original = Cluster(), dict(os.environ)

@@ -12,7 +12,7 @@ from carve.workers.node.worker import Worker
 from carve.workers.pool.node import Node
 from carve.workers.pool.pool import Pool
 from carve.workers.task import Task
-from carve.workers.wire import HostLost, Settings
+from carve.workers.wire import HostLost, WorkerSettings
 
 
 def sh(script, **options):
@@ -63,7 +63,7 @@ class Farm:
 
     def add(self, name, slots=1, **env):
         home = str(self.directory / f"node-{len(self.workers)}")
-        self.workers.append(Worker(Settings(home, dict(os.environ, NODE=name, **env))))
+        self.workers.append(Worker(WorkerSettings(home, dict(os.environ, NODE=name, **env))))
         node = Node(name, Remote(self.workers[-1]), is_local=False)
         self.pool.add(node, [{}] * slots)
         return node

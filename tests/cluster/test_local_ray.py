@@ -18,6 +18,7 @@ from projects import FILES, assert_verified_and_minimal, start_carve
 from carve.tree.blobs import Blobs
 from carve.workers.pool.hosting import open_pool
 from carve.workers.pool.pool import Placement
+from carve.workers.ray import environment
 
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 CALLS = "trace=bind,connect,sendto,sendmsg,sendmmsg,execve"
@@ -136,6 +137,45 @@ def test_nothing_outlives_a_killed_carve(tmp_path, make_tree, when):
     for process in psutil.process_iter():
         with contextlib.suppress(ProcessLookupError):
             assert os.getsid(process.pid) != session or is_gone(process)
+
+
+# Stands where Ray is looked for. It loads the real one, but that can never start.
+OTHER_RAY = """
+import os, sys
+sys.path.remove(os.path.dirname(__path__[0]))
+del sys.modules["ray"]
+import ray
+ray.init = lambda **_: open({marker!r}, "w").close()
+{change}
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("del ray._private.node.Node.start_api_server", "no ray._private.node.Node.start_api"),
+        ("os.write(2, b'a broken wheel'); os._exit(1)", "after printing: a broken wheel"),
+    ],
+)
+async def test_a_ray_that_cannot_be_kept_quiet_is_not_started(
+    tmp_path, make_tree, monkeypatch, change, said
+):
+    program = OTHER_RAY.format(marker=str(tmp_path / "started"), change=change)
+    path = make_tree({"ray/__init__.py": program}, "lib")
+    monkeypatch.setenv("PYTHONPATH", str(path))
+    monkeypatch.setattr(environment, "_ray_directory", lambda: path / "ray")
+    notes = []
+    async with open_pool(Placement(jobs=1), tmp_path, notes.append) as pool:
+        await pool.ready()
+        assert (await pool.run(sh("exit 7", cwd="/"))).status == 7
+    assert said in notes[0] and "--no-ray" in notes[0]
+    assert not (tmp_path / "started").exists()
+
+
+def test_only_one_module_uses_rays_private_names():
+    files = Path(environment.__file__).parents[2].rglob("*.py")
+    users = [it.name for it in files if re.search(r"\bray\._|\b_temp_dir", it.read_text())]
+    assert users == ["private.py"]
 
 
 def test_carve_itself_never_imports_ray():

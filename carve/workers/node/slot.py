@@ -7,7 +7,7 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,12 +25,19 @@ _SET_ASIDE_FROM = 2000
 class _Warmth(NamedTuple):
     """Only what a run made may stay: nothing of the next tree, nor of the last."""
 
-    stays: re.Pattern[str]
+    patterns: Sequence[str]  # Regexes. One after a `!` excepts the paths that it matches.
     layout: Layout
     outdated: set[str]
 
+    def stays(self, path: str, parent_stays: bool) -> bool:
+        """The last pattern that matches decides, as in a gitignore file."""
+        matching = (it for it in reversed(self.patterns) if re.search(it.removeprefix("!"), path))
+        return next((not it.startswith("!") for it in matching), parent_stays)
+
 
 class Slot:
+    """Owns one copy of the tree. After `hold`, nothing that an earlier run did shows in it."""
+
     def __init__(self, home: Path, blobs: Blobs) -> None:
         self.home, self._blobs = home, blobs
         self.root = ""
@@ -45,7 +52,7 @@ class Slot:
         self._used = False
 
     def hold(
-        self, snapshot: Snapshot, layout: Layout, shared: str, warm: Iterable[str] = ()
+        self, snapshot: Snapshot, layout: Layout, shared: str, warm: Sequence[str] = ()
     ) -> None:
         """Make the slot equal a fresh copy of a tree, apart from the paths that stay warm."""
         # Some projects take their name from their directory.
@@ -63,7 +70,7 @@ class Slot:
         outdated, self._adopted = outdated + self._adopted, []
         for path in outdated:
             self._forget(path)
-        warmth = _Warmth(re.compile("|".join(warm)), layout, set(outdated)) if warm else None
+        warmth = _Warmth(warm, layout, set(outdated)) if warm else None
         self._entries = entries
         try:
             self._sweep(warmth, {"", *map(parent_of, outdated)})
@@ -171,7 +178,9 @@ class Slot:
         self._stamps.unmark()
         return all(were_new)
 
-    def _sweep_directory(self, directory: str, warmth: _Warmth | None) -> bool:
+    def _sweep_directory(
+        self, directory: str, warmth: _Warmth | None, is_warm: bool = False
+    ) -> bool:
         full, were_new = f"{self.root}/{directory}", True
         if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(full, stat.S_IRWXU)
@@ -185,9 +194,10 @@ class Slot:
             were_new &= path not in self._stamps
             self._forget(path)
             is_output = warmth and path not in warmth.layout and path not in warmth.outdated
-            if warmth and is_output and warmth.stays.search(path + "/" * is_directory):
-                continue
-            if is_output and is_directory:
+            if warmth and is_output and warmth.stays(path + "/" * is_directory, is_warm):
+                if is_directory and any(it.startswith("!") for it in warmth.patterns):
+                    self._sweep_directory(path, warmth, is_warm=True)
+            elif is_output and is_directory:
                 self._sweep_directory(path, warmth)
                 with contextlib.suppress(OSError):  # It holds something warm.
                     os.rmdir(f"{self.root}/{path}")

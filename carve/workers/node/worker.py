@@ -1,6 +1,7 @@
 """The owner of a node's blobs and slots. It knows nothing of Ray."""
 
 import asyncio
+import functools
 import io
 import os
 import pickle
@@ -18,7 +19,7 @@ from carve.workers.node.probe import Checkout, ProbeRunner
 from carve.workers.node.shared import SharedCopy
 from carve.workers.node.slot import Slot
 from carve.workers.scratch import disk_full, is_full
-from carve.workers.wire import SPOILED, Base, Host, Probe, Settings, pack, unpack
+from carve.workers.wire import SPOILED, Base, Host, Probe, WorkerSettings, pack, unpack
 
 _SETUP = -1  # The runner that runs `--setup`, and keeps its services.
 _MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
@@ -37,9 +38,12 @@ class _Holdings:
 
 
 class Worker:
-    """Each public coroutine takes one packed message and returns one, so any transport will do."""
+    """Owns a node's scratch directory, and runs each probe in the slot that the pool names.
 
-    def __init__(self, settings: Settings) -> None:
+    Each public coroutine takes one packed message and returns one, so any transport will do.
+    """
+
+    def __init__(self, settings: WorkerSettings) -> None:
         self._home, self._env = Path(settings.scratch), settings.env
         self._home.mkdir(exist_ok=True)
         self._blobs = Blobs(self._home / "blobs")
@@ -91,19 +95,37 @@ class Worker:
         if unused := held.snapshots.keys() - {number for number, _ in held.bases.values()}:
             await asyncio.to_thread(self._forget, unused)
 
-    async def set_up(self, message: bytes) -> Observation:
-        """Run the node's `--setup` command, in a copy of a tree. What it starts stays running."""
-        return await self._run(unpack(Probe, message), _SETUP)
-
     async def probe(self, message: bytes) -> Observation:
-        probe = unpack(Probe, message)
-        return await self._run(probe, probe.slot)
+        probe, held = unpack(Probe, message), self._held
+        place = _SETUP if probe.is_setup else probe.slot
+        try:
+            if place not in self._runners:
+                home = self._home / ("setup" if probe.is_setup else f"slot-{place}")
+                runner = self._runners[place] = ProbeRunner(
+                    home, probe.slot, self._blobs, self._env
+                )
+                runner.slot = held.slots.setdefault(place, runner.slot)
+        except OSError as error:
+            return _unusable(error)
+        runner = self._running[probe.number] = self._runners[place]
+        runner.supervisor.resume()
+        base = None if probe.base is None else held.bases[probe.base]
+        in_thread = functools.partial(asyncio.get_running_loop().run_in_executor, self._threads)
+        try:
+            if base:
+                return await in_thread(self._run_in_copy, probe, place, *base)
+            return await in_thread(runner.run, probe.task, None, probe.is_setup)
+        except OSError as error:
+            await asyncio.to_thread(runner.slot.empty)
+            return _unusable(error)
+        finally:
+            del self._running[probe.number]
 
     async def cancel(self, message: bytes) -> None:
         if runner := self._running.get(unpack(int, message)):
             runner.supervisor.cancel()
 
-    async def hand_over(self, heir: Host) -> None:
+    async def hand_over(self, successor: Host) -> None:
         """Pass the directory on to another worker on this machine. No probe may be running.
 
         The services that `--setup` started stay with this one, until it closes.
@@ -115,7 +137,7 @@ class Worker:
                 return "blobs" if item is blobs else None
 
         await asyncio.to_thread(WithoutBlobs(state).dump, (self._held, blobs.places))
-        await heir.call("take_over", state.getvalue())
+        await successor.call("take_over", state.getvalue())
         self._stop_guarding()
         self._held, self._blobs.places = _Holdings(), {}
         await self._close_runners(self._runners.keys() - {_SETUP})
@@ -145,36 +167,8 @@ class Worker:
         closing = [self._runners.pop(number).supervisor.close for number in numbers]
         await asyncio.gather(*map(asyncio.to_thread, closing))
 
-    async def _run(self, probe: Probe, place: int) -> Observation:
-        held = self._held
-        if place not in self._runners:
-            home = self._home / ("setup" if place == _SETUP else f"slot-{place}")
-            try:
-                runner = ProbeRunner(home, probe.slot, self._blobs, self._env)
-            except OSError as error:
-                return _unusable(error)
-            runner.slot = held.slots.setdefault(place, runner.slot)
-            self._runners[place] = runner
-        runner = self._running[probe.number] = self._runners[place]
-        runner.supervisor.resume()
-        base = None if probe.base is None else held.bases[probe.base]
-
-        def work() -> Observation:
-            try:
-                if base:
-                    return self._run_in_copy(probe, place, *base)
-                return runner.run(probe.task, None, keep_children=place == _SETUP)
-            except OSError as error:
-                runner.slot.empty()
-                return _unusable(error)
-
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        finally:
-            del self._running[probe.number]
-
     def _run_in_copy(self, probe: Probe, place: int, number: int, base: Layout) -> Observation:
-        held, runner, is_setup = self._held, self._runners[place], place == _SETUP
+        held, runner, is_setup = self._held, self._runners[place], probe.is_setup
         snapshot, copy = held.snapshots[number], self._shared_copy(number)
         shared = copy.root if copy else ""
         if held.linked.get(place, shared) != shared:

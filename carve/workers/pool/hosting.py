@@ -10,15 +10,14 @@ from carve.errors import CarveError
 from carve.workers.node.worker import Worker
 from carve.workers.pool.node import Node
 from carve.workers.pool.pool import Placement, Pool
-from carve.workers.wire import Settings
+from carve.workers.wire import WorkerSettings
 
 # Ray sets this for the entry point of a job, whose cluster is then the one to use.
 _RAY_JOB_MARK = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 def usable_cpus() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextlib.asynccontextmanager
@@ -44,7 +43,7 @@ async def open_pool(
             stack.push_async_callback(Cluster(pool, link, placement, address).close)
         else:
             slots = placement.jobs or max(1, int(usable_cpus() / placement.cpus_per_run))
-            settings = Settings(str(scratch / "worker"), dict(os.environ))
+            settings = WorkerSettings(str(scratch / "worker"), dict(os.environ))
             worker = Worker(settings)
             stack.push_async_callback(worker.close)
             if placement.no_ray:

@@ -24,6 +24,8 @@ def stopped_run(error: asyncio.CancelledError | TimeoutError, seconds: float) ->
 
 
 class Node:
+    """One worker and its slots. When `run` returns or raises, its slot is idle."""
+
     def __init__(self, name: str, host: Host, is_local: bool) -> None:
         self.name, self.host, self.is_local = name, host, is_local
         self.shipper = Shipper(host, is_local)
@@ -33,32 +35,31 @@ class Node:
         self.setup: asyncio.Task[Observation] | None = None
         self.gone = asyncio.Event()
         self.fault = ""  # Why it was set aside, if it was.
-        self.is_slow = False
+        self.is_slow = self.is_paused = False
         self.finished = self.lost_in_a_row = 0
         self.probe_bytes = 0
         self._numbers = itertools.count()
 
     async def run(
-        self, slot: int, task: Task, candidate: Candidate | None, method: str = "probe"
+        self, slot: int, task: Task, candidate: Candidate | None, is_setup: bool = False
     ) -> Observation:
         """If this is cancelled, it stops the command and waits until the slot is free again."""
         if own := self.slots[slot]:
             task = replace(task, env=own | task.env)
-        probe = Probe(next(self._numbers), slot, task)
+        probe = Probe(next(self._numbers), slot, task, is_setup)
         with self.shipper.keeping(candidate.base) if candidate else contextlib.nullcontext():
             if candidate:
                 base = await self.shipper.number_of(candidate.base)
-                probe = Probe(probe.number, slot, task, base, candidate.delta)
+                probe = Probe(probe.number, slot, task, is_setup, base, candidate.delta)
                 self.last_tree[slot] = candidate.key
             message = pack(probe)
             self.probe_bytes += len(message)
-            call = detached(self.host.call(method, message))
+            call = detached(self.host.call("probe", message))
             try:
                 answer = await asyncio.shield(call)
             except asyncio.CancelledError as cancellation:
                 await self._stop(probe.number, call)
                 if task.keep_output and not call.cancelled() and not call.exception():
-                    # Not a subclass, which `asyncio.timeout` in Python 3.11 would let through.
                     vars(cancellation)[_STOPPED] = self._observation(call.result(), slot)
                 raise
         return self._observation(answer, slot)

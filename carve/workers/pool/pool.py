@@ -12,8 +12,8 @@ from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
 from carve.workers.background import detached, stop
+from carve.workers.pool.allocator import Lease, SlotAllocator
 from carve.workers.pool.node import Node
-from carve.workers.pool.roster import Roster, Seat
 from carve.workers.task import Task
 from carve.workers.wire import SPOILED, HostLost
 
@@ -38,7 +38,9 @@ class Placement:
     node_wait: float = 600  # Seconds to go on without a usable node. An autoscaler needs minutes.
 
 
-class Pool(Roster):
+class Pool(SlotAllocator):
+    """Runs tasks in slots. It counts every run, and makes a lost one again on another node."""
+
     def __init__(self, say: Callable[[str], None], setup: str | None = None) -> None:
         super().__init__(say)
         # Called with every finished run and the loop's time at its start.
@@ -53,19 +55,27 @@ class Pool(Roster):
         self._last_attempt = asyncio.Lock()
         self._has_told = False
 
-    async def run(self, task: Task, candidate: Candidate | None = None) -> Observation:
+    async def run(
+        self, task: Task, candidate: Candidate | None = None, counted: bool = True
+    ) -> Observation:
         """Run a task on a tree, or in place. A run that is lost is made again elsewhere."""
         key, node, losses = candidate.key if candidate else None, None, 0
         while losses < _ATTEMPTS - 1:
-            seat = await self._take(key, avoid=node)
-            node = seat[0]
-            seen = await self._run_watched(seat, task, candidate)
+            lease = await self._take(key, avoid=node)
+            node = lease.node
+            self.runs -= not counted
+            if self.races_stragglers and candidate and self.nodes[1:] and not task.criteria.hang:
+                seen = await self._race(lease, task, candidate)
+            else:
+                seen = await self._run(lease, task, candidate)
             if seen.ending is not Ending.LOST or seen.problem == SPOILED.problem:
                 return seen
             losses += not node.fault
         # One at a time, so that a run which kills its host takes no other's last chance with it.
         async with self._last_attempt:
-            return await self._run_seated(await self._take(key, avoid=node), task, candidate)
+            lease = await self._take(key, avoid=node)
+            self.runs -= not counted
+            return await self._run(lease, task, candidate)
 
     async def run_on(self, node: Node, task: Task, candidate: Candidate) -> Observation:
         """Run a task on one node, even if it is on standby. A run that is lost stays lost."""
@@ -73,39 +83,30 @@ class Pool(Roster):
             if node.gone.is_set():
                 return Observation(Ending.LOST, problem=f"lost node {node.name}")
             await self.changed()
-        slot = node.free.pop()
         self.runs += 1
-        try:
-            return await self._run(node, slot, task, candidate)
-        finally:
-            node.free.append(slot)
-            self._wake()
+        return await self._run(Lease(node, node.free.pop(), is_counted=False), task, candidate)
 
     async def fill(self, candidate: Candidate) -> None:
         """Have a free slot hold a tree, ahead of a run. A fault is left for that run to meet."""
-        if seat := self._take_free(None, avoid=None):
+        if lease := self._take_free(None, avoid=None):
             self.runs -= 1
             try:
                 with contextlib.suppress(HostLost, CarveError):
-                    await seat[0].run(seat[1], Task(()), candidate)
+                    await lease.node.run(lease.slot, Task(()), candidate)
             finally:
-                self._release(seat)
+                self._release(lease)
 
-    async def _run_watched(
-        self, seat: Seat, task: Task, candidate: Candidate | None
-    ) -> Observation:
+    async def _race(self, lease: Lease, task: Task, candidate: Candidate) -> Observation:
         """Run in a slot. If that drags on while another node has room, run there as well."""
-        if not (self.races_stragglers and candidate and len(self.nodes) > 1) or task.criteria.hang:
-            return await self._run_seated(seat, task, candidate)
         clock = asyncio.get_running_loop().time
-        started, runners = clock(), [self._start_seated(seat, task, candidate)]
+        started, runners = clock(), [self._start(lease, task, candidate)]
         try:
             while not (await asyncio.wait(runners, timeout=_STRAGGLER_SECONDS / 2))[0]:
                 has_room = len(runners) == 1 and self.busy < self.width and self.can_spare_run()
                 if has_room and self._straggles(clock() - started):
-                    elsewhere = any(node.free for node in self.nodes if node is not seat[0])
-                    if elsewhere and (second := self._take_free(candidate.key, avoid=seat[0])):
-                        runners.append(self._start_seated(second, task, candidate))
+                    elsewhere = any(node.free for node in self.nodes if node is not lease.node)
+                    if elsewhere and (second := self._take_free(candidate.key, avoid=lease.node)):
+                        runners.append(self._start(second, task, candidate))
             for runner in asyncio.as_completed(runners) if len(runners) > 1 else runners:
                 seen = await runner
                 # On a slow node a timeout says little.
@@ -116,7 +117,7 @@ class Pool(Roster):
         except BaseException:
             await stop(runners)
             raise
-        seat[0].is_slow = seen.node not in ("", seat[0].name)
+        lease.node.is_slow = seen.node not in ("", lease.node.name)
         for runner in runners:
             runner.cancel()  # Its node may be slow to stop it, too, so nobody waits for that.
         return seen
@@ -127,20 +128,13 @@ class Pool(Roster):
         slow = statistics.quantiles(self._durations, n=10, method="inclusive")[-1]
         return seconds > max(slow, self._full_run) * _STRAGGLER_FACTOR + _STRAGGLER_SECONDS
 
-    def _start_seated(self, seat: Seat, task: Task, tree: Candidate) -> asyncio.Task[Observation]:
-        runner = detached(self._run(*seat, task, tree))
-        runner.add_done_callback(lambda _: self._release(seat))
-        return runner
+    def _start(self, lease: Lease, task: Task, tree: Candidate) -> asyncio.Task[Observation]:
+        # Eagerly, since a task that is cancelled before it starts would not give its slot back.
+        return detached(self._run(lease, task, tree), eager_start=True)
 
-    async def _run_seated(self, seat: Seat, task: Task, candidate: Candidate | None) -> Observation:
-        try:
-            return await self._run(*seat, task, candidate)
-        finally:
-            self._release(seat)
-
-    async def _run(
-        self, node: Node, slot: int, task: Task, candidate: Candidate | None
-    ) -> Observation:
+    async def _run(self, lease: Lease, task: Task, candidate: Candidate | None) -> Observation:
+        """Run in a slot, and give that back."""
+        node, slot = lease.node, lease.slot
         try:
             await self._set_up(node, slot, task, candidate)
             started = asyncio.get_running_loop().time()
@@ -158,18 +152,24 @@ class Pool(Roster):
             if node.is_local:
                 raise
             return Observation(Ending.LOST, problem=f"on node {node.name}, {error}")
+        else:
+            self._record(node, task, seen, started)
+            return seen
+        finally:
+            self._release(lease)
+
+    def _record(self, node: Node, task: Task, seen: Observation, started: float) -> None:
         if seen.ending is Ending.LOST:
             node.lost_in_a_row += 1
             if not node.is_local and node.lost_in_a_row > len(node.slots) + _LOSSES_FORGIVEN:
                 self.set_aside(node, seen.problem)
-            return seen
+            return
         node.finished, node.lost_in_a_row, self.has_run = node.finished + 1, 0, True
         if seen.ending is Ending.EXITED:
             self._durations.append(asyncio.get_running_loop().time() - started)
             if self.races_stragglers and task.criteria.judge(seen) is Outcome.TARGET:
                 self._full_run = self._durations[-1]
         self.on_run(seen, started)
-        return seen
 
     def _tell_of_own_copies(self) -> None:
         if not self._has_told:
@@ -184,7 +184,7 @@ class Pool(Roster):
             return
         if not node.setup:
             setup = Task(("/bin/sh", "-c", self._setup), cwd=task.cwd, env=task.env)
-            node.setup = detached(node.run(slot, setup, tree, "set_up"))
+            node.setup = detached(node.run(slot, setup, tree, is_setup=True))
         seen = await asyncio.shield(node.setup)
         if seen.status != 0:
             raise CarveError(f"--setup failed ({seen.describe_ending()})\n{seen.excerpt}".rstrip())

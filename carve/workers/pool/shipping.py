@@ -24,12 +24,16 @@ _SNAPSHOTS_KEPT, _PATHS_KEPT = 64, 500_000
 
 
 class Shipper:
+    """Knows which blobs, snapshots and bases one worker holds, and sends it what it lacks.
+
+    A local worker reads the coordinator's blobs where they lie.
+    """
+
     def __init__(self, host: Host, is_local: bool) -> None:
-        """A local worker reads the coordinator's blobs where they lie."""
-        self._host, self._is_local = host, is_local
+        self.host, self._is_local = host, is_local
         self.blob_bytes = 0
         self._numbers = itertools.count()
-        self._sending = asyncio.Lock()
+        self.sending = asyncio.Lock()
         self._digests: set[bytes] = set()
         self._snapshots: dict[Snapshot, int] = {}
         self._bases: dict[Tree, int] = {}  # The most recently used comes last.
@@ -56,7 +60,7 @@ class Shipper:
         return self._bases[tree]
 
     async def _send_base(self, tree: Tree) -> None:
-        async with self._sending:
+        async with self.sending:
             if tree in self._bases:
                 return
             if tree.snapshot not in self._snapshots:
@@ -69,7 +73,7 @@ class Shipper:
                 parent, delta = None, tree.delta()
             number, snapshot = next(self._numbers), self._snapshots[tree.snapshot]
             base = Base(number, snapshot, parent, delta, self._make_room(tree))
-            await self._host.call("add_base", pack(base))
+            await self.host.call("add_base", pack(base))
             self._bases[tree] = number
 
     def _make_room(self, new: Tree) -> tuple[int, ...]:
@@ -95,10 +99,10 @@ class Shipper:
             places = [(digest, *blobs.places[digest]) for digest in missing]
         else:
             places = await self._send_blobs(missing, blobs)
-        await self._host.call("locate", pack(places))
+        await self.host.call("locate", pack(places))
         self._digests.update(missing)
         number = next(self._numbers)
-        await self._host.call("add_snapshot", pack((number, _packed(snapshot))))
+        await self.host.call("add_snapshot", pack((number, _packed(snapshot))))
         self._snapshots[original] = number
 
     async def _with_links(self, snapshot: Snapshot, blobs: Blobs) -> Snapshot:
@@ -110,7 +114,7 @@ class Shipper:
         }
         if not links:
             return snapshot
-        lacking = unpack(list[str], await self._host.call("lacks", pack(list(links))))
+        lacking = unpack(list[str], await self.host.call("lacks", pack(list(links))))
         if not lacking:
             return snapshot
         entries, shared = snapshot.entries.copy(), snapshot.shared.copy()
@@ -129,7 +133,7 @@ class Shipper:
         pending = bytearray()
 
         async def flush() -> Place:
-            landed = unpack(Place, await self._host.call("receive", bytes(pending)))
+            landed = unpack(Place, await self.host.call("receive", bytes(pending)))
             self.blob_bytes += len(pending)
             pending.clear()
             return first or landed

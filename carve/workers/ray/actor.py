@@ -39,9 +39,9 @@ class Actor:
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, hard))
         sys.path.append(root)
         from carve.workers.node.worker import Worker
-        from carve.workers.wire import Settings, unpack
+        from carve.workers.wire import WorkerSettings, unpack
 
-        self._worker = Worker(unpack(Settings, settings))
+        self._worker = Worker(unpack(WorkerSettings, settings))
 
     async def start_shipped(self, code: bytes) -> None:
         """On a cluster's node, with the coordinator's code and the node's environment."""
@@ -63,9 +63,9 @@ class Actor:
         sys.path.insert(0, f"{scratch}/code")
         from carve.workers.node.worker import Worker
         from carve.workers.ray.environment import of_node
-        from carve.workers.wire import Settings
+        from carve.workers.wire import WorkerSettings
 
-        self._worker = Worker(Settings(f"{scratch}/worker", of_node()))
+        self._worker = Worker(WorkerSettings(f"{scratch}/worker", of_node()))
 
     async def call(self, method: str, message: bytes) -> Any:
         """A refusal comes back as text, since Ray would wrap and log an exception."""

@@ -17,7 +17,7 @@ class Reply(enum.IntEnum):
     CRASHED = 3  # Any other exception, with its traceback.
 
 
-def last_line(error: BaseException) -> str:
+def last_line(error: BaseException | str) -> str:
     """Ray's errors hold a traceback, which ends with the cause."""
     return str(error).strip().rpartition("\n")[2]
 

@@ -22,7 +22,7 @@ from ray.util.scheduling_strategies import (
 )
 
 from carve.errors import CarveError
-from carve.workers.ray import actor, connecting
+from carve.workers.ray import actor, joining, private
 from carve.workers.ray.frames import Reply, reader
 from carve.workers.wire import HostLost, pack
 
@@ -31,7 +31,10 @@ _CLOSING_SECONDS = 3
 
 
 class Driver:
-    """The verbs. One that returns a future is answered when that is done."""
+    """Holds the actors and reservations. Each method is a request.
+
+    One that returns a future is answered when that is done.
+    """
 
     def __init__(self) -> None:
         self._actors: dict[int, Any] = {}
@@ -41,7 +44,7 @@ class Driver:
         self._kind: Any = ray.remote(actor.Actor)
 
     def connect(self, address: str | None) -> None:
-        connecting.join(address) if address else connecting.start_private()
+        joining.join(address) if address else private.start()
 
     def spawn(self, number: int, node: str | None, how: str, arguments: list[Any]) -> Any:
         strategy = NodeAffinitySchedulingStrategy(node, soft=False) if node else None
@@ -141,7 +144,7 @@ def serve(descriptor: int) -> NoReturn:
 
     threading.Thread(target=write, daemon=True).start()
     # These wait for the head node, which calls to actors do not.
-    errands = ThreadPoolExecutor(1)
+    slow_calls = ThreadPoolExecutor(1)
     requests = reader()
     try:
         with contextlib.suppress(ConnectionError):
@@ -151,7 +154,9 @@ def serve(descriptor: int) -> NoReturn:
                     if verb in ("call", "connect"):
                         answer(number, getattr(driver, verb), *arguments)
                     else:
-                        errands.submit(answer, number, getattr(driver, verb), *arguments)
+                        slow_calls.submit(answer, number, getattr(driver, verb), *arguments)
         driver.leave()
+    except Exception:
+        traceback.print_exc()
     finally:
         os._exit(0)

@@ -10,13 +10,13 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from carve.errors import CarveError
 from carve.tree.disk import remove
 from carve.workers.background import detached
 from carve.workers.ray import environment
-from carve.workers.ray.frames import Reply, reader
+from carve.workers.ray.frames import Reply, last_line, reader
 from carve.workers.ray.watchdog import end_session
 from carve.workers.wire import HostLost, pack
 
@@ -25,6 +25,7 @@ _BOOT = "import sys; sys.path.append(sys.argv[1]); import carve.workers.ray.watc
 # Ray's sockets lie deep inside its directory, and a socket's path has room for about 100 bytes.
 _LONGEST_PARENT = 20
 _LONGEST_CLOSE_SECONDS = 60
+_STDERR_BYTES = 1000
 
 
 class GatewayLost(HostLost):
@@ -32,8 +33,13 @@ class GatewayLost(HostLost):
 
 
 class Link:
-    def __init__(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-        self._sink = sink
+    """The socket to the gateway. Every request is answered, with `GatewayLost` if need be."""
+
+    def __init__(
+        self, source: asyncio.StreamReader, sink: asyncio.StreamWriter, stderr: IO[bytes]
+    ) -> None:
+        self._sink, self._stderr = sink, stderr
+        self._why_lost = "Ray's driver process ended"
         # Heartbeats queue behind chunks of a snapshot, so only a few of those travel at once.
         self.bulk = asyncio.Semaphore(3)
         self._numbers = itertools.count()
@@ -45,7 +51,7 @@ class Link:
         answer = asyncio.get_running_loop().create_future()
         answer.add_done_callback(lambda done: done.cancelled() or done.exception())
         if self._listening.done() or self._sink.is_closing():
-            answer.set_exception(GatewayLost("Ray's driver process ended"))
+            answer.set_exception(GatewayLost(self._why_lost))
         else:
             number = next(self._numbers)
             self._answers[number] = answer
@@ -68,9 +74,13 @@ class Link:
                         answer.set_result(value)
                     else:
                         answer.set_exception(errors[reply](value))
+        with self._stderr:
+            self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_BYTES))
+            if said := last_line(self._stderr.read().decode(errors="replace")):
+                self._why_lost += f" after printing: {said}"
         for answer in self._answers.values():
             if not answer.done():
-                answer.set_exception(GatewayLost("Ray's driver process ended"))
+                answer.set_exception(GatewayLost(self._why_lost))
 
 
 @contextlib.asynccontextmanager
@@ -81,12 +91,13 @@ async def open_link(scratch: Path, is_private: bool) -> AsyncIterator[Link]:
     env = environment.of_private_ray(directory) if is_private else environment.of_cluster_driver()
     ours, theirs = socket.socketpair()
     arguments = (PACKAGE_ROOT, theirs.fileno(), directory, "private" if is_private else "cluster")
+    stderr = (directory / "stderr").open("a+b")
     with theirs:
         watchdog = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=stderr,
             pass_fds=[theirs.fileno()],
             cwd=directory if is_private else "/",  # Ray puts it first on its workers' sys.path.
             env=env,
@@ -95,7 +106,7 @@ async def open_link(scratch: Path, is_private: bool) -> AsyncIterator[Link]:
     sink = None
     try:
         source, sink = await asyncio.open_connection(sock=ours, limit=1 << 20)
-        yield Link(source, sink)
+        yield Link(source, sink, stderr)
     finally:
         with contextlib.suppress(OSError):
             ours.shutdown(socket.SHUT_RDWR)
@@ -124,11 +135,24 @@ class ActorHost:
         self.fell_silent = False
 
     async def start(self, node: str | None, how: str, *arguments: object) -> None:
-        await self._ask("spawn", node, how, arguments)
+        starting = self._link.ask("spawn", self._number, node, how, arguments)
+        self._calls.add(starting)
+        await starting
 
     async def call(self, method: str, message: bytes) -> bytes:
         async with self._link.bulk if method == "receive" else contextlib.nullcontext():
-            answer: bytes | str = await self._ask("call", method, message)
+            if self._lost:
+                raise type(self._lost)(*self._lost.args)
+            call = self._link.ask("call", self._number, method, message)
+            self._calls.add(call)
+            try:
+                answer: bytes | str = await call
+            except HostLost as lost:
+                self.end(lost)
+                raise
+            finally:
+                self._calls.discard(call)
+        self._answers += 1
         if isinstance(answer, str):
             raise CarveError(answer)
         return answer
@@ -174,18 +198,3 @@ class ActorHost:
         for call in self._calls:
             if not call.done():
                 call.set_exception(why)
-
-    async def _ask(self, verb: str, *arguments: object) -> Any:
-        if self._lost:
-            raise type(self._lost)(*self._lost.args)
-        call = self._link.ask(verb, self._number, *arguments)
-        self._calls.add(call)
-        try:
-            answer = await call
-        except HostLost as lost:
-            self.end(lost)
-            raise
-        finally:
-            self._calls.discard(call)
-        self._answers += 1
-        return answer

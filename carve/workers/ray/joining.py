@@ -1,31 +1,17 @@
-"""In the gateway: starting a private Ray, or joining a cluster and saying why that failed."""
+"""In the gateway: joining a cluster, and saying why that failed."""
 
 import importlib.util
-import os
 import re
 import socket
 import sys
-from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
 import ray
-from ray._private import services
-from ray._private.accelerators import get_all_accelerator_resource_names
-from ray._private.node import Node
 
 from carve.errors import CarveError
 from carve.workers.ray.frames import ADDRESS_FORMS, last_line
 
-_OBJECT_STORE_BYTES = 80 << 20  # The least that Ray accepts. It holds only messages in transit.
-# A raylet insists on two living agents, and waits for them unless it is told their ports.
-_IDLE_AGENTS = [
-    '--dashboard_agent_command=/bin/sh -c "exec cat >/dev/null"',
-    '--runtime_env_agent_command=/bin/sh -c "exec cat >/dev/null"',
-    "--metrics-agent-port=-1",
-    "--metrics_export_port=-1",
-    "--dashboard_agent_listen_port=-1",
-    "--runtime_env_agent_port=-1",
-]
 _REACH_SECONDS = 4
 _CLIENT_PORT = 10001
 # A head forks a process for each client, which now and then dies in gRPC's fork handlers.
@@ -33,41 +19,10 @@ _FORK_RACE = re.compile("Starting Ray client server failed|Proxy failed to Conne
 _CLIENT_TRIES = 2
 
 
-def start_private() -> None:
-    leave_out_services()
-    ray.init(
-        address="local",
-        num_cpus=1,
-        # Finding out about some accelerators means asking a cloud's metadata address.
-        num_gpus=0,
-        resources=dict.fromkeys(set(get_all_accelerator_resource_names()) - {"GPU"}, 0),
-        object_store_memory=_OBJECT_STORE_BYTES,
-        include_dashboard=False,
-        log_to_driver=False,
-        _temp_dir=os.environ["RAY_TMPDIR"],
-    )
-
-
-def leave_out_services() -> None:
-    """One actor needs no dashboard, autoscaler, log relay or agents, and they are most of a boot.
-
-    Ray has no setting for this, which is one reason why carve pins its version.
-    """
-    for needless in ("start_api_server", "start_monitor", "start_log_monitor"):
-        setattr(Node, needless, lambda *_, **__: None)
-    start_process = services.start_ray_process
-
-    def start_without_agents(command: list[str], kind: str, **options: Any) -> Any:
-        return start_process(command + _IDLE_AGENTS * (kind == "raylet"), kind, **options)
-
-    services.start_ray_process = start_without_agents  # type: ignore[assignment]
-    ray._private.utils.get_dashboard_dependency_error = ImportError  # Finding out takes a second.
-
-
 def join(address: str) -> None:
     is_client = "://" in address
     host = None if address == "auto" else _reach(address)
-    if not is_client and not services.find_node_ids():  # type: ignore[no-untyped-call]
+    if not is_client and all(it.info["name"] != "raylet" for it in psutil.process_iter(["name"])):
         raise CarveError(
             f"cannot join {address}: no Ray node runs on this machine. {ADDRESS_FORMS}"
         )

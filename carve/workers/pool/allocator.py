@@ -1,9 +1,10 @@
 """Which nodes a pool has, which of them count, and who gets the next free slot."""
 
 import asyncio
+import contextlib
 import itertools
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import Any, NamedTuple
 
 from carve.errors import CarveError
@@ -12,16 +13,23 @@ from carve.workers.pool.node import Node
 
 # Decides on a node that is on standby, by calling `admit` or `set_aside`.
 Gate = Callable[[Node], Coroutine[Any, Any, None]]
-Seat = tuple[Node, int]
+
+
+class Lease(NamedTuple):
+    node: Node
+    slot: int
+    is_counted: bool = True  # Towards `busy`. A trial of a node on standby is not.
 
 
 class _Waiter(NamedTuple):
-    seat: asyncio.Future[Seat]
+    lease: asyncio.Future[Lease]
     key: int | None
     avoid: Node | None
 
 
-class Roster:
+class SlotAllocator:
+    """Owns the lists of nodes and of free slots. Slots are lent in turn, to one run at a time."""
+
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self.nodes: list[Node] = []  # Those that count.
@@ -74,6 +82,20 @@ class Roster:
         await self.settle()
         while not self.nodes:
             await self.changed()
+
+    @contextlib.asynccontextmanager
+    async def paused(self, node: Node) -> AsyncIterator[None]:
+        """Wait until a node is idle, and keep it so."""
+        node.is_paused = True
+        try:
+            while len(node.free) < len(node.slots):
+                await self.changed()
+            if node.setup:
+                await asyncio.wait([node.setup])
+            yield
+        finally:
+            node.is_paused = False
+            self._wake()
 
     def add(self, node: Node, slots: Iterable[dict[str, str]]) -> None:
         """Take in a worker that has been started, or more slots on one."""
@@ -165,21 +187,22 @@ class Roster:
         self._slots = sum(len(node.slots) for node in self.nodes)
         self._wake()
 
-    async def _take(self, key: int | None, avoid: Node | None) -> Seat:
+    async def _take(self, key: int | None, avoid: Node | None) -> Lease:
         """Wait for a slot, in turn. A run that has just been lost on `avoid` goes first."""
         waiter = _Waiter(asyncio.get_running_loop().create_future(), key, avoid)
         (self._queue.appendleft if avoid else self._queue.append)(waiter)
         self._serve()
         try:
-            return await waiter.seat
+            return await waiter.lease
         except asyncio.CancelledError:
-            if not waiter.seat.cancelled() and not waiter.seat.exception():
+            if not waiter.lease.cancelled() and not waiter.lease.exception():
                 self.runs -= 1
-                self._release(waiter.seat.result())
+                self._release(waiter.lease.result())
             raise
 
-    def _take_free(self, key: int | None, avoid: Node | None) -> Seat | None:
-        if self.busy >= self.width or not (nodes := [node for node in self.nodes if node.free]):
+    def _take_free(self, key: int | None, avoid: Node | None) -> Lease | None:
+        nodes = [node for node in self.nodes if node.free and not node.is_paused]
+        if self.busy >= self.width or not nodes:
             return None
         node = max(
             nodes,
@@ -195,22 +218,22 @@ class Roster:
         node.free.remove(slot)
         self.busy += 1
         self.runs += 1
-        return node, slot
+        return Lease(node, slot)
 
-    def _release(self, seat: Seat) -> None:
-        seat[0].free.append(seat[1])
-        self.busy -= 1
+    def _release(self, lease: Lease) -> None:
+        lease.node.free.append(lease.slot)
+        self.busy -= lease.is_counted
         self._wake()
 
     def _serve(self) -> None:
         while self._queue:
             waiter = self._queue[0]
-            if waiter.seat.done():
+            if waiter.lease.done():
                 pass
             elif self._failure:
-                waiter.seat.set_exception(self._failure)
-            elif seat := self._take_free(waiter.key, waiter.avoid):
-                waiter.seat.set_result(seat)
+                waiter.lease.set_exception(self._failure)
+            elif lease := self._take_free(waiter.key, waiter.avoid):
+                waiter.lease.set_result(lease)
             else:
                 break
             self._queue.popleft()
