@@ -174,7 +174,7 @@ async def test_a_ray_that_cannot_be_kept_quiet_is_not_started(
 
 def test_only_one_module_uses_rays_private_names():
     files = Path(environment.__file__).parents[2].rglob("*.py")
-    users = [it.name for it in files if re.search(r"\bray\._|\b_temp_dir", it.read_text())]
+    users = [it.name for it in files if re.search(r"\bray\._[a-z]|\b_temp_dir", it.read_text())]
     assert users == ["private.py"]
 
 

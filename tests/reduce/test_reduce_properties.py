@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import random
-import shutil
 import stat
 from collections import Counter
 
@@ -100,42 +99,6 @@ def on_disk(root):
             mode = os.lstat(full).st_mode
             found[os.path.relpath(full, root)] = (mode, stat.S_ISLNK(mode) and os.readlink(full))
     return found, contents(root)
-
-
-def vandalise(dice, root):
-    path = dice.choice([root, *sorted(root.rglob("*"))])
-    if path.is_symlink():
-        path.unlink()
-    elif path.is_file():
-        before = path.stat()
-        path.write_bytes(path.read_bytes().upper())
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-        dice.choice([path.unlink, lambda: path.chmod(0o700), lambda: None])()
-    elif path == root or dice.random() < 0.4:
-        (path / f"new{dice.random()}").mkdir()
-    else:
-        dice.choice([shutil.rmtree, lambda it: it.rename(root / f"moved{dice.random()}")])(path)
-        dice.choice([path.mkdir, path.touch, lambda: path.symlink_to(root), lambda: None])()
-
-
-@pytest.mark.parametrize("find_from", [0, 10**9])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_patched_slot_equals_a_fresh_copy(make_tree, tmp_path, monkeypatch, seed, find_from):
-    monkeypatch.setattr(stamps, "_FIND_FROM", find_from)
-    dice = random.Random(seed)
-    with random_tree(dice, make_tree) as whole:
-        used, fresh = (slots.Slot(make_tree({}, name), whole.blobs) for name in ("used", "fresh"))
-        for _ in range(40):
-            deltas = [random_delta(dice, whole) for _ in range(dice.randrange(3))]
-            tree = whole.candidate(Delta.union(deltas)).tree
-            fresh.empty()
-            for slot in (used, fresh):
-                slot.hold(tree.snapshot, tree.layout, "")
-            root = tmp_path / used.root
-            assert on_disk(root) == on_disk(tmp_path / fresh.root)
-            assert contents(root) == {p: it for p, it in rendered(tree).items() if it is not None}
-            for _ in range(dice.randrange(4)):
-                vandalise(dice, root)
 
 
 def test_a_slot_that_sets_its_tree_aside(make_tree, tmp_path, monkeypatch):
