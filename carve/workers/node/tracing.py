@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from carve.oracle.observation import Trace
 
 # Earlier than any modification time, so that even a relatime mount records the next read.
 _NEVER_READ_NS = 10**9
 _MAX_RECORD_BYTES = 64 << 20
+# Node blanks out TypeScript's types, which moves nothing, and appends this with the file's name.
+_SOURCE_URL = "\n\n//# sourceURL="
 
 
 def begin(directory: Path, root: str, files: Iterable[str]) -> dict[str, str]:
@@ -64,15 +66,20 @@ def _add_v8_lines(report: Path, root: str, own: set[str], executed: dict[str, se
     if report.stat().st_size > _MAX_RECORD_BYTES:
         return
     for script in json.loads(report.read_bytes())["result"]:
-        full = unquote(script["url"]).removeprefix("file://")
+        url = script["url"]
+        # An import may carry a query, which names no other file.
+        full = unquote(urlsplit(url).path) if url.startswith("file:") else url
         if (path := full.removeprefix(root + "/")) not in own:
             continue
         # V8 counts UTF-16 units, so a character beyond them takes the room of two.
-        text = re.sub("[^\0-\uffff]", "__", Path(full).read_bytes().decode(errors="replace"))
+        text = re.sub("[^\0-\uffff]", "__", Path(full).read_bytes().decode("utf-8-sig", "replace"))
         ranges = [span for function in script["functions"] for span in function["ranges"]]
-        if abs(max((span["endOffset"] for span in ranges), default=0) - len(text)) > 1:
+        length = max((span["endOffset"] for span in ranges), default=0)
+        # A file that is stripped for `import` and again for `require` gets the comment twice.
+        comments = (n * len(_SOURCE_URL + name) for name in (url, full) for n in range(3))
+        if all(abs(length - len(text) - added) > 1 for added in comments):
             continue  # A transformer ran something other than this text.
-        ran = bytearray(len(text) + 1)
+        ran = bytearray(max(length, len(text)))
         for span in sorted(ranges, key=lambda span: span["startOffset"] - span["endOffset"]):
             start, end = span["startOffset"], span["endOffset"]
             ran[start:end] = bytes([span["count"] > 0]) * (end - start)

@@ -1,21 +1,31 @@
-"""Runs inside the user's Python, of any version from 3.7, as it starts in a slot.
+"""Runs inside the user's Python as it starts in a slot.
 
 It points editable installs at the slot and, in a traced run, records the lines that execute.
+Whatever it printed or raised would become part of the failure, so it keeps to what Python 2.7 and
+every Python 3 share. That is why its types are in comments.
 """
-
-from __future__ import annotations
 
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
-    from typing import Any
+    from collections.abc import Callable
+    from types import CodeType, FrameType  # noqa: F401
+    from typing import Any  # noqa: F401
+
+    Recorder = Callable[[int], None]
+
+# The ids of sys.monitoring that are not set aside for debuggers, coverage tools and profilers.
+_SPARE_TOOLS = (4, 3)
+_fsencode = getattr(os, "fsencode", str)  # type: Callable[[str], Any]
+_fsdecode = getattr(os, "fsdecode", str)  # type: Callable[[bytes], str]
 
 
-def _point_at_slot(root: str, origins: list[str], trace: str | None) -> None:
-    def moved(path: str) -> str:
+def _point_at_slot(root, origins, trace):
+    # type: (str, list[str], str | None) -> None
+    def moved(path):
+        # type: (str) -> str
         for origin in origins:
             if (path + "/").startswith(origin + "/"):
                 # A linked environment is used where it lies.
@@ -31,8 +41,9 @@ def _point_at_slot(root: str, origins: list[str], trace: str | None) -> None:
         if directory.endswith("-packages") and not os.path.isdir(origins[0]):
             for name in os.listdir(directory) if os.path.isdir(directory) else ():
                 if name.endswith(".pth"):
-                    with open(os.path.join(directory, name), errors="replace") as file:
-                        sys.path.extend(p for p in file.read().splitlines() if moved(p) != p)
+                    with open(os.path.join(directory, name), "rb") as file:
+                        paths = _fsdecode(file.read()).splitlines()
+                    sys.path.extend(path for path in paths if moved(path) != path)
     pointed = [moved(path) for path in sys.path if moved(path) != path]
     sys.path[:] = map(moved, sys.path)
 
@@ -50,56 +61,114 @@ def _point_at_slot(root: str, origins: list[str], trace: str | None) -> None:
                 pointed.append(os.path.dirname(table[package].replace("/__init__.py", "")))
     if trace and pointed:
         with open(os.path.join(trace, "import-paths"), "ab") as log:
-            log.writelines(os.fsencode(os.path.relpath(path, root)) + b"\n" for path in pointed)
+            log.writelines(_fsencode(os.path.relpath(path, root)) + b"\n" for path in pointed)
 
 
-def _record_lines(root: str, trace: str) -> None:
-    import threading
-
+def _record_lines(root, trace):
+    # type: (str, str) -> None
     # Each line is written when it is first seen, so a crash, a hang or a fork loses nothing.
-    log = open(os.path.join(trace, "python-lines"), "ab", buffering=0)  # noqa: SIM115
-    tracers: dict[str, Any] = {}
+    # No file is held open, since the program may close it, and it may mock `os` as well.
+    log, flags = os.path.join(trace, "python-lines"), os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    open_file, write, close = os.open, os.write, os.close
+    recorders = {}  # type: dict[str, Recorder | None]
 
-    def tracer_for(filename: str) -> Any:
-        path = os.path.abspath(filename)
-        if filename.startswith("<") or not path.startswith(root + "/"):
-            return None
-        name, seen = os.fsencode(path[len(root) + 1 :]), set()
+    def new_recorder(path):
+        # type: (str) -> Recorder
+        ending, seen = b" " + _fsencode(path) + b"\n", set()
 
-        def on_line(frame: FrameType, event: str, _argument: object) -> Any:
-            if event == "line" and frame.f_lineno not in seen:
-                seen.add(frame.f_lineno)
-                log.write(b"%d %s\n" % (frame.f_lineno or 0, name))
-            return on_line
+        def record(line):
+            # type: (int) -> None
+            if line not in seen:
+                seen.add(line)
+                try:
+                    file = open_file(log, flags, 0o666)
+                    write(file, str(line).encode() + ending)
+                    close(file)
+                except OSError:
+                    pass
 
-        return on_line
+        return record
 
-    def on_call(frame: FrameType, _event: str, _argument: object) -> Any:
-        filename = frame.f_code.co_filename
-        if filename not in tracers:
-            tracers[filename] = tracer_for(filename)
-        return tracers[filename]
+    def recorder_of(code):
+        # type: (CodeType) -> Recorder | None
+        name = code.co_filename
+        if name not in recorders:
+            path = os.path.abspath(name)
+            is_own = not name.startswith("<") and path.startswith(root + "/")
+            recorders[name] = new_recorder(path[len(root) + 1 :]) if is_own else None
+        return recorders[name]
 
-    threading.settrace(on_call)
-    sys.settrace(on_call)
+    if not _monitor(recorder_of):
+        _set_trace(recorder_of)
+
+
+def _monitor(recorder_of):
+    # type: (Callable[[CodeType], Recorder | None]) -> bool
+    """From 3.12 on. A line costs nothing once seen, and no coverage tool can displace this."""
+    if not hasattr(sys, "monitoring"):
+        return False
     import atexit
 
+    monitoring = sys.monitoring
+    tool = next((tool for tool in _SPARE_TOOLS if not monitoring.get_tool(tool)), None)
+    if tool is None:
+        return False
+
+    def on_start(code, _offset):
+        # type: (CodeType, int) -> object
+        if recorder_of(code):
+            monitoring.set_local_events(tool, code, monitoring.events.LINE)
+        return monitoring.DISABLE
+
+    def on_line(code, line):
+        # type: (CodeType, int) -> object
+        record = recorder_of(code)
+        if record:
+            record(line)
+        return monitoring.DISABLE
+
+    monitoring.use_tool_id(tool, "carve")
+    monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
+    monitoring.register_callback(tool, monitoring.events.LINE, on_line)
+    monitoring.set_events(tool, monitoring.events.PY_START)
+    atexit.register(monitoring.set_events, tool, 0)
+    return True
+
+
+def _set_trace(recorder_of):
+    # type: (Callable[[CodeType], Recorder | None]) -> None
+    import atexit
+    import threading
+
+    def on_event(frame, event, _argument):
+        # type: (FrameType, str, object) -> Any
+        record = recorder_of(frame.f_code)
+        if record and event == "line":
+            record(frame.f_lineno or 0)
+        return record and on_event
+
+    threading.settrace(on_event)
+    sys.settrace(on_event)
+    # What runs while Python shuts down would find this module's names gone.
     atexit.register(sys.settrace, None)
 
 
-def _main() -> None:
+def _main():
+    # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [path for path in sys.path if path != here]
-    root, *origins = os.environ.get("CARVE_TREE", "").split("\n")
+    places = os.environ.get("CARVE_TREE", "").split("\n")
+    root, origins = places[0], places[1:]
     trace = os.environ.get("CARVE_TRACE")
     if origins:
         _point_at_slot(root, origins, trace)
     # This file hides the user's own sitecustomize, if there is one.
     this = sys.modules.pop("sitecustomize")
+    _main.__dict__["module"] = this  # Python 2 empties a module that nothing refers to.
     try:
         __import__("sitecustomize")
     except ImportError as error:
-        if error.name != "sitecustomize":
+        if not str(error).rstrip("'").endswith("sitecustomize"):
             raise
     finally:
         sys.modules.setdefault("sitecustomize", this)
