@@ -84,7 +84,7 @@ def test_the_hook_has_only_syntax_that_python_2_shares():
     shared = """Module Expr Constant Import ImportFrom alias Assign Name Load Store If IfExp For Try
         ExceptHandler Raise With withitem Return Break FunctionDef arguments arg Call keyword
         Attribute Subscript Slice Tuple List Dict ListComp GeneratorExp comprehension BinOp Add
-        AugAssign BoolOp And Or UnaryOp Not Compare Eq NotEq Lt GtE In NotIn Is IsNot""".split()  # noqa: SIM905
+        BitOr BoolOp And Or UnaryOp Not Compare Eq NotEq In NotIn Is Pass""".split()  # noqa: SIM905
     # Of the syntax that has no node of its own, this refuses what came after Python 3.4.
     for node in ast.walk(ast.parse(source, feature_version=(3, 4))):
         assert type(node).__name__ in shared, ast.unparse(node)
