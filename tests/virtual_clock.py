@@ -23,13 +23,13 @@ async def simulate(
 
     With `jitter`, runs differ in length by up to that part of a round, so they end one by one.
     """
-    score, cache, flying = Score(), {}, []
+    score, cache, running = Score(), {}, []
     order, chance = itertools.count(), random.Random(0)
     while not search.finished and search.best.size.lines > until_lines:
-        while len(flying) < slots and score.runs < max_runs:
+        while len(running) < slots and score.runs < max_runs:
             proposal = search.propose(slots, max_runs - score.runs)
-            if proposal is None and search.has_homework:
-                search.do_homework()
+            if proposal is None and search.is_listing:
+                search.continue_listing()
             elif proposal is None:
                 break
             elif not proposal.traced and proposal.candidate.key in cache:
@@ -38,15 +38,15 @@ async def simulate(
                 score.runs += 1
                 ends = score.rounds + 1 + jitter * chance.uniform(-1, 1)
                 task = asyncio.ensure_future(run(proposal))
-                heapq.heappush(flying, (ends, next(order), proposal, task))
-        while search.has_homework:
-            search.do_homework()
-        if not flying:
+                heapq.heappush(running, (ends, next(order), proposal, task))
+        while search.is_listing:
+            search.continue_listing()
+        if not running:
             assert search.finished or score.runs >= max_runs, "the search is stuck"
             break
-        score.rounds = flying[0][0]
-        while flying and flying[0][0] == score.rounds:
-            _, _, proposal, task = heapq.heappop(flying)
+        score.rounds = running[0][0]
+        while running and running[0][0] == score.rounds:
+            _, _, proposal, task = heapq.heappop(running)
             answer = await task
             if not proposal.traced:
                 cache[proposal.candidate.key] = answer
@@ -54,10 +54,10 @@ async def simulate(
             if on_verdict:
                 on_verdict(score, proposal, answer)
         withdrawn = search.withdraw()
-        for _, _, proposal, task in flying:
+        for _, _, proposal, task in running:
             if proposal in withdrawn:
                 task.cancel()
-        flying = sorted(entry for entry in flying if entry[2] not in withdrawn)
-    for *_, task in flying:
+        running = sorted(entry for entry in running if entry[2] not in withdrawn)
+    for *_, task in running:
         task.cancel()
     return score

@@ -73,11 +73,11 @@ class Loop:
                     raise OutOfRuns
                 if watcher.done():
                     watcher.result()
-                if self._search.has_homework:
+                if self._search.is_listing:
                     await asyncio.sleep(0.002)  # Long enough for new probes to be on their way.
                     if not self._landed:
                         started = time.monotonic()
-                        self._search.do_homework()
+                        self._search.continue_listing()
                         self._note_pause(started)
                 elif not self._landed:
                     assert self._flying or not self._has_room, "the search has nothing to wait for"

@@ -5,17 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from carve.search import sorts
+from carve.languages.language import Part
+from carve.search import guesses, kinds, tuning
 from carve.search.edit import Edit
+from carve.search.kinds import EditKind, Outlook
 from carve.search.liveness import Liveness, is_test
-from carve.search.odds import Sort, crowd_risk
-from carve.search.reading.outline import Part, Unit
+from carve.search.reading.outline import Unit
 from carve.search.settings import Hint
 from carve.search.survey import Survey
 from carve.tree.delta import Spans
 
-SLICE = 3000
-_LARGE = 50
 # What a language or a test framework calls without naming it.
 _CALLED_UNSEEN = re.compile(r"main|init|constructor|new|set[Uu]p\w*|__\w+__|pytest_\w+")
 _WANTABLE = (Part.TYPE, Part.VALUE, Part.EFFECT)
@@ -26,24 +25,26 @@ class Action(enum.IntEnum):
 
     DELETE = 0
     DELETE_DEAD = 1
-    HOLLOW = 2
-    BEHEAD = 3
+    EMPTY = 2
+    DROP_FIRST_ARM = 3
     WITH_USERS = 4
     UNWRAP = 5  # And upwards, for each arm.
 
 
 class Assessment:
+    """What the passes of one listing share: which units are live, their users, odds and worth."""
+
     def __init__(self, survey: Survey) -> None:
         self.survey, self.clues, self.odds = survey, survey.clues, survey.odds
         self.rejected = survey.memory.rejected
         outlines = list(survey.outlines.values())
         self.liveness = Liveness(outlines, self.clues)
-        self.sorts: dict[Unit, Sort] = {}
+        self.kinds: dict[Unit, EditKind] = {}
         self.users: dict[Unit, list[Unit]] = {}
         self.gain: dict[Unit, float] = {}
         self.reach: dict[Unit, float] = {}
         self.stays: dict[Unit, float] = {}  # The chance that it outlasts its own deletion.
-        self.hollow: dict[Unit, Sort] = {}  # For functions: the odds of emptying the body.
+        self.body_kinds: dict[Unit, EditKind] = {}  # For functions: the odds of emptying the body.
         self._follows_names = survey.is_complete and Hint.NAMES in survey.settings.hints
         functions = (u for outline in outlines for u in outline.units if u.part is Part.FUNCTION)
         tests = {name for unit in filter(is_test, functions) for name in unit.names}
@@ -51,28 +52,30 @@ class Assessment:
         self._failing_tests = tests & clues.failure or tests & (clues.output | clues.command)
         self._parameters = {name for outline in outlines for name in outline.parameters}
 
-    def edit(self, unit: Unit, action: int, sort: Sort, spans: Spans | None, gain: float) -> Edit:
+    def edit(
+        self, unit: Unit, action: int, kind: EditKind, spans: Spans | None, gain: float
+    ) -> Edit:
         reach = self.reach.get(unit, 1.0)
         bodies = (unit.body,) if unit.body else ()
         path = unit.outline.path
-        edit = Edit(unit.id + action, sort, path, spans, gain, reach, bodies, subject=unit.id)
-        edit.tethers = unit.outline.tethers
+        edit = Edit(unit.id + action, kind, path, spans, gain, reach, bodies, subject=unit.id)
+        edit.must_be_used = unit.outline.must_be_used
         return edit
 
-    def deletion(self, unit: Unit, action: Action, sort: Sort) -> Edit:
+    def deletion(self, unit: Unit, action: Action, kind: EditKind) -> Edit:
         spans = None if unit.part is Part.FILE else (unit.span,)
-        edit = self.edit(unit, action, sort, spans, self.gain.get(unit, unit.lines + 0.1))
-        edit.names, edit.is_passenger = unit.names, unit.shares_line
+        edit = self.edit(unit, action, kind, spans, self.gain.get(unit, unit.lines + 0.1))
+        edit.names, edit.only_if_needed = unit.names, unit.shares_line
         if unit.part in (Part.IMPORT, Part.BRANCH, Part.TYPE):
             edit.names += tuple(name for child in unit.children for name in child.names)
         return edit
 
-    def for_size(self, sort: Sort, unit: Unit, lines: float) -> Sort:
+    def for_size(self, kind: EditKind, unit: Unit, lines: float) -> EditKind:
         """Much code that ran is far less likely to go at once than a little."""
-        if lines < _LARGE or not 0.5 <= sort.risk < 0.92:
-            return sort
+        if lines < tuning.LARGE_LINES or kind.outlook in (Outlook.SPARE, Outlook.NEEDED):
+            return kind
         has_run = self.clues.ran(unit.outline.path, unit.span[0], unit.span[1])
-        return Sort("large", "unseen" * (sort.why == "used unseen"), 0.92) if has_run else sort
+        return kinds.LARGE if has_run else kind
 
     def is_shown(self, unit: Unit) -> bool:
         return self.clues.shows(unit.outline.path, unit.span[0], unit.span[1])
@@ -82,7 +85,7 @@ class Assessment:
 
     def mark(self) -> Iterator[None]:
         """Tell the live units from the dead. Like `assess`, it yields after each slice of work."""
-        self._recall_crowds()
+        self._recall_lengths()
         return self.liveness.mark_all(self._is_root)
 
     def assess(self) -> Iterator[None]:
@@ -103,32 +106,34 @@ class Assessment:
                 ):
                     feeding.add(holder)
                     holder = holder.parent
-            if count % SLICE == 0:
+            if count % tuning.SLICE_UNITS == 0:
                 yield
         keeps: dict[Unit, float] = {}  # The chance that what it holds outlasts cuts of the whole.
         for count, unit in enumerate(liveness.live):
-            sort = self._sort_of(unit, unit in sure, unit in feeding)
-            sort = self.sorts[unit] = self.for_size(sort, unit, unit.lines)
+            kind = self._kind_of(unit, unit in sure, unit in feeding)
+            kind = self.kinds[unit] = self.for_size(kind, unit, unit.lines)
             has_stayed = unit.id in self.rejected or self.seemed_dead(unit)
             is_fixed = has_stayed or not (unit.parent or self.survey.may_drop(unit.outline.path))
-            keeps[unit] = self.stays[unit] = 1.0 if is_fixed else self.odds.risk(sort)
-            if unit.is_scope and (hollow := self._hollow_sort(unit)):
-                hollow = self.hollow[unit] = self.for_size(hollow, unit, unit.lines)
-                if unit.id + Action.HOLLOW not in self.rejected:
-                    keeps[unit] *= self.odds.risk(hollow)
+            keeps[unit] = self.stays[unit] = 1.0 if is_fixed else self.odds.risk(kind)
+            if unit.is_scope and (emptied := self._body_kind(unit)):
+                emptied = self.body_kinds[unit] = self.for_size(emptied, unit, unit.lines)
+                if unit.id + Action.EMPTY not in self.rejected:
+                    keeps[unit] *= self.odds.risk(emptied)
             self.reach[unit] = self._reach_of(unit, keeps)
-            if count % SLICE == 0:
+            if count % tuning.SLICE_UNITS == 0:
                 yield
         self._add_freed_lines()
 
-    def _recall_crowds(self) -> None:
+    def _recall_lengths(self) -> None:
         """What is left of a long list keeps the odds that were learned on the whole of it."""
-        crowds = self.survey.memory.crowds
+        lengths = self.survey.memory.list_lengths
         for outline in self.liveness.outlines:
             for unit in outline.units:
                 if unit.body and unit.parent and unit is unit.body.units[0]:
                     key = hash((unit.parent.id, unit.part is Part.ITEM))
-                    crowds[key] = unit.body.crowd = max(crowds.get(key, 0), len(unit.body.members))
+                    lengths[key] = unit.body.longest = max(
+                        lengths.get(key, 0), len(unit.body.members)
+                    )
 
     def _reach_of(self, unit: Unit, keeps: dict[Unit, float]) -> float:
         reach = self.reach[unit.parent] * keeps[unit.parent] if unit.parent else 1.0
@@ -184,12 +189,12 @@ class Assessment:
         return called and (is_unseen or self._is_dynamic(unit))
 
     def _is_doubtful(self, unit: Unit) -> bool:
-        return self.odds.risk(sorts.unreferenced(unit, self.liveness)) > sorts.DEAD_RISK
+        return self.odds.risk(guesses.unreferenced(unit, self.liveness)) > tuning.DEAD_RISK
 
     def _is_dynamic(self, unit: Unit) -> bool:
         return self.survey.is_fresh_trace or unit.id in self.survey.memory.dynamic
 
-    def _sort_of(self, unit: Unit, is_sure: bool, is_feeding: bool) -> Sort:
+    def _kind_of(self, unit: Unit, is_sure: bool, is_feeding: bool) -> EditKind:
         part, survey = unit.part, self.survey
         users = self.users.get(unit)
         is_seen = users and (part is not Part.FILE or any(u.part is Part.IMPORT for u in users))
@@ -197,27 +202,27 @@ class Assessment:
         if survey.is_fresh_trace and not is_seen:
             survey.memory.dynamic.add(unit.id)
         if self.is_shown(unit):
-            return Sort(part, "in the output", 0.97)
+            return kinds.IN_THE_OUTPUT.of(part)
         if part is Part.ARGUMENT:
-            return Sort(part, "named" * bool(unit.keys), 0.4 if unit.keys else 0.7)
+            return kinds.NAMED_ARGUMENT if unit.keys else kinds.POSITIONAL_ARGUMENT
         if users:
-            return sorts.referenced(unit, users, is_sure, self.liveness)
+            return guesses.referenced(unit, users, is_sure, self.liveness)
         if not unit.keys and part is not Part.FILE:
-            return Sort(part, "holds what is used", 0.9) if is_feeding else sorts.plain(unit)
+            return kinds.HOLDS_WHAT_IS_USED.of(part) if is_feeding else guesses.plain(unit)
         if not self._follows_names or (part is Part.FILE and self.clues.opened is None):
             siblings = len(survey.outlines) if part is Part.FILE else unit.siblings
-            return Sort(part, "", crowd_risk(0.4, siblings))
+            return kinds.UNKNOWN.of(part).among(siblings)
         if self._is_doubtful(unit):
-            return sorts.unreferenced(unit, self.liveness)
-        return Sort(part, "used unseen", 0.7)
+            return guesses.unreferenced(unit, self.liveness)
+        return kinds.USED_UNSEEN.of(part)
 
-    def _hollow_sort(self, unit: Unit) -> Sort | None:
+    def _body_kind(self, unit: Unit) -> EditKind | None:
         if len(unit.arms) != 1 or self.is_shown(unit):
             return None
         live = [member for member in unit.arms[0].units if member in self.liveness.live]
         if len(live) < 2 or any(member.id in self.rejected for member in live):
             return None
         if self.liveness.was_called(unit) is None:
-            return Sort("body", "", 0.5)
+            return kinds.BODY
         returns = any(member.part is Part.RETURN for member in live)
-        return Sort("body", "returns", 0.8) if returns else Sort("body", "ran", 0.6)
+        return kinds.BODY_THAT_RETURNS if returns else kinds.BODY_THAT_RAN

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from carve.oracle.observation import Trace
+from carve.search import tuning
 from carve.search.edit import Edit
 from carve.search.reading.names import WORD
 from carve.search.reading.view import View
@@ -22,9 +23,6 @@ _NAMED = re.compile(
     re.IGNORECASE,
 )
 _SUGGESTION = re.compile(r"did you mean.*|'\w+'(?= (object )?has no attr)", re.IGNORECASE)
-NAMED = 300
-_MAX_PLACES = 60
-_MAX_VIEWED_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,12 @@ class Blame:
     def weight(self, edit: Edit) -> float:
         """How many times likelier than the others this edit is to be the needed one."""
         if not self.missing.isdisjoint(edit.names):
-            return NAMED
+            return tuning.BLAME_MISSING
         # A framework may register a class under its name in lower case.
         if not self.missing.isdisjoint(map(str.lower, edit.names)):
-            return NAMED / 2
-        return (12 if not self.words.isdisjoint(edit.names) else 1) * self.paths.get(edit.path, 1)
+            return tuning.BLAME_MISSING / 2
+        is_said = not self.words.isdisjoint(edit.names)
+        return (tuning.BLAME_WORD if is_said else 1) * self.paths.get(edit.path, 1)
 
 
 def view_of(tree: Tree, path: str) -> View:
@@ -69,10 +68,15 @@ class Clues:
             return
         self.output = set(WORD.findall(output))
         places: dict[str, list[int]] = {}
-        for path, line in _PLACE.findall(output)[-_MAX_PLACES:]:
+        for path, line in _PLACE.findall(output)[-tuning.MAX_PLACES :]:
             path = path.removeprefix("file://").removeprefix("./")
             entry = tree.snapshot.entries.get(path)
-            if entry and entry.lines and entry.size < _MAX_VIEWED_BYTES and path in tree.layout:
+            if (
+                entry
+                and entry.lines
+                and entry.size < tuning.MAX_VIEWED_BYTES
+                and path in tree.layout
+            ):
                 places.setdefault(path, []).append(int(line))
         self._shown = {path: _anchors(tree, path, lines) for path, lines in places.items()}
 
@@ -114,7 +118,8 @@ class Clues:
             missing.update(WORD.findall(name)[-2 if re.search(r"/|\.\w{1,4}$", name) else -1 :])
         words = set(WORD.findall(" ".join(complaints[-3:]))) - self.output
         paths = [path for path, _ in _PLACE.findall("\n".join(new)) if not path.startswith("/")]
-        return Blame(missing, words, dict.fromkeys(paths[-3:], 5) | dict.fromkeys(paths[-1:], 20))
+        weights = dict.fromkeys(paths[-3:], float(tuning.BLAME_FILE))
+        return Blame(missing, words, weights | dict.fromkeys(paths[-1:], tuning.BLAME_LAST_FILE))
 
 
 def _anchors(tree: Tree, path: str, lines: list[int]) -> list[int]:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from carve.search.odds import Sort
-from carve.search.reading.outline import Body, Member, Tether
+from carve.search.kinds import EditKind
+from carve.search.reading.outline import Body, Declaration, Member
 from carve.tree.delta import Delta, Layout, Span, Spans, combine, covers
 
 
@@ -13,7 +13,7 @@ class Edit:
     """One thing that could be cut. A pass lists these, and does nothing else."""
 
     id: int  # The same for the same cut, while other cuts come and go.
-    sort: Sort
+    kind: EditKind
     path: str
     spans: Spans | None  # None drops the path.
     gain: float  # Lines, with those that nothing would need any more.
@@ -24,8 +24,8 @@ class Edit:
     # Dead code that names it, and so must go before it or with it.
     needs: list[Edit] = field(default_factory=list)
     along: tuple[Edit, ...] = ()  # Further cuts that are part of this one.
-    tethers: Sequence[Tether] = ()  # Those of its file.
-    is_passenger: bool = False  # It saves no line, so it goes only when another edit needs it.
+    must_be_used: Sequence[Declaration] = ()  # Those of its file.
+    only_if_needed: bool = False  # It saves no line, so it goes only when another edit needs it.
     is_required: bool = False  # The search is not finished until this has been run.
     subject: int = 0  # Edits with the same one are alternatives.
 
@@ -46,7 +46,7 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
     drop: dict[str, None] = {}
     spans: dict[str, list[Span]] = {}
     bodies: dict[str, dict[Body, None]] = {}
-    tethers: dict[str, Sequence[Tether]] = {}
+    must_be_used: dict[str, Sequence[Declaration]] = {}
     for edit in (part for whole in edits for part in (whole, *whole.along)):
         if edit.path not in layout:
             continue
@@ -54,12 +54,12 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
             drop[edit.path] = None
         else:
             spans.setdefault(edit.path, []).extend(edit.spans)
-            tethers[edit.path] = edit.tethers or tethers.get(edit.path, ())
+            must_be_used[edit.path] = edit.must_be_used or must_be_used.get(edit.path, ())
             for body in edit.bodies:
                 bodies.setdefault(edit.path, {})[body] = None
     cut = {
         path: _mend(
-            _with_orphans(combine(new), layout[path], tethers[path]),
+            _with_orphans(combine(new), layout[path], must_be_used[path]),
             layout[path],
             bodies.get(path, ()),
         )
@@ -69,12 +69,12 @@ def delta_of(edits: Iterable[Edit], layout: Layout) -> Delta:
     return Delta(tuple(drop), cut)
 
 
-def _with_orphans(new: Spans, old: Spans, tethers: Sequence[Tether]) -> Spans:
-    while tethers:
+def _with_orphans(new: Spans, old: Spans, must_be_used: Sequence[Declaration]) -> Spans:
+    while must_be_used:
         both = combine(old + new)
-        left = [tether for tether in tethers if not covers(both, *tether.span[:2])]
+        left = [it for it in must_be_used if not covers(both, *it.span[:2])]
         orphans = [t.span for t in left if all(covers(both, at, at + 1) for at in t.users)]
-        new, tethers = combine([*new, *orphans]), left if orphans else ()
+        new, must_be_used = combine([*new, *orphans]), left if orphans else ()
     return new
 
 

@@ -1,73 +1,59 @@
 """Running the passes over a tree, in slices, reading again only the files that changed."""
 
-import enum
 import functools
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 
-from carve.search.assessment import SLICE, Assessment
+from carve.search import tuning
+from carve.search.assessment import Assessment
 from carve.search.clues import view_of
 from carve.search.edit import Edit
-from carve.search.passes.chars import char_edits
-from carve.search.passes.dead import dead_edits
-from carve.search.passes.files import drop_id, file_edits, product_edits
-from carve.search.passes.lines import sweep_edits
-from carve.search.passes.live import live_edits
+from carve.search.passes import PASSES, Pass
+from carve.search.passes.files import drop_id, file_edits
 from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
-from carve.search.settings import Level
 from carve.search.survey import Survey
 from carve.tree.delta import Spans, combine
 from carve.tree.snapshot import Role
 
-# With more text than this in doubt, whole files are cheaper to try than to read.
-_MAX_READ_BYTES = 8 << 20
-_SLICE_BYTES = 100_000
-_PRUNE_ABOVE_LINES = 6000
-
-
-class Stage(enum.IntEnum):
-    PRODUCTS = 0
-    STRUCTURE = 1
-    CHARS = 2
-    SWEEP = 3
-
 
 class Lister:
+    """Owns the outlines of the files, and each pass's last edits."""
+
     def __init__(self) -> None:
         self._outlines: dict[str, tuple[Spans, Outline]] = {}
         self._is_pruned = False
-        self._live: list[Edit] = []
+        self._listed: dict[Pass, list[Edit]] = {}
 
     def first_edits(self, survey: Survey) -> list[Edit]:
-        """What can be listed without reading any file."""
-        return [] if survey.settings.keep_files else list(file_edits(survey))
+        """What can be tried while the files are being read."""
+        return list(filter(survey.allows, file_edits(Assessment(survey))))
 
-    def list_edits(
-        self, survey: Survey, stage: Stage, dead_only: bool
-    ) -> Generator[None, None, list[Edit]]:
-        """With `dead_only`, the cuts of live code are those of the last listing."""
-        settings = survey.settings
-        if stage is Stage.PRODUCTS:
-            return [] if settings.keep_files else list(product_edits(survey.tree))
-        edits: list[Edit] = []
-        if settings.level is not Level.FILES:
+    def list_edits(self, survey: Survey, is_hurried: bool) -> Generator[None]:
+        """Fill `survey.edits`, and yield after each slice of the work."""
+        level = survey.settings.level
+        passes = [it for it in PASSES if survey.stage in it.stages and level.reaches(it.level)]
+        if any(it.reads_files for it in passes):
             yield from self._read(survey)
-            assessed = Assessment(survey)
-            yield from assessed.mark()
-            if dead_only:
-                self._live = [edit for edit in self._live if not edit.is_done(survey.tree.layout)]
+        assessed = Assessment(survey)
+        yield from assessed.mark()
+        if not is_hurried:
+            yield from assessed.assess()
+        for it in passes:
+            if it.is_costly and is_hurried:
+                edits = [
+                    edit
+                    for edit in self._listed.get(it, ())
+                    if not edit.is_done(survey.tree.layout)
+                ]
             else:
-                yield from assessed.assess()
-                self._live = yield from _in_slices(live_edits(assessed), survey)
-            edits = self._live + (yield from _in_slices(dead_edits(assessed), survey))
-        edits += self.first_edits(survey)
-        if stage >= Stage.CHARS and settings.level is Level.CHARS:
-            edits += char_edits(survey)
-        if stage is Stage.SWEEP:
-            edits += list(sweep_edits(survey, edits))
-        return [
-            edit for edit in edits if edit.spans or not (edit.spans == () or settings.keep_files)
-        ]
+                edits = []
+                for count, edit in enumerate(it.edits(assessed), 1):
+                    if survey.allows(edit):
+                        edits.append(edit)
+                    if count % tuning.SLICE_UNITS == 0:
+                        yield
+            self._listed[it] = edits
+            survey.edits += edits
 
     def _read(self, survey: Survey) -> Generator[None]:
         tree, opened = survey.tree, survey.clues.opened
@@ -81,10 +67,12 @@ class Lister:
         paths = [p for p in texts if p in stayed or opened is None or p in opened]
         if (
             sum(entries[p].size * tree.lines(p) // max(1, entries[p].lines) for p in paths)
-            > _MAX_READ_BYTES
+            > tuning.MAX_READ_BYTES
         ):
             paths, survey.is_complete = [p for p in paths if p in stayed], False
-        is_large = tree.size.lines > _PRUNE_ABOVE_LINES and not survey.is_last and len(paths) > 1
+        is_large = (
+            tree.size.lines > tuning.PRUNE_ABOVE_LINES and not survey.is_last and len(paths) > 1
+        )
         known, work = self._outlines if is_large or not self._is_pruned else {}, 0
         self._is_pruned = is_large
         for path in paths:
@@ -99,17 +87,7 @@ class Lister:
                 work += len(outline.view.data)
             known[path] = (spans, outline)
             survey.outlines[path] = outline
-            if work > _SLICE_BYTES:
+            if work > tuning.SLICE_BYTES:
                 work = 0
                 yield
         self._outlines = {path: known[path] for path in paths}
-
-
-def _in_slices(edits: Iterator[Edit], survey: Survey) -> Generator[None, None, list[Edit]]:
-    allowed = []
-    for count, edit in enumerate(edits):
-        if survey.may_cut(edit.path):
-            allowed.append(edit)
-        if count % SLICE == 0:
-            yield
-    return allowed

@@ -4,15 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from carve.languages.language import Part
+from carve.search import tuning
 from carve.search.clues import Clues
 from carve.search.reading.names import MEMBER
-from carve.search.reading.outline import Key, Outline, Part, Unit
+from carve.search.reading.outline import Key, Outline, Unit
 
 _HOLDERS = (Part.BRANCH, Part.LOOP, Part.CLAUSE)
 # These change what a function is even if they never run, or leave no trace when they do.
 _UNTRACED = re.compile(r"\b(yield|global|nonlocal)\b")
-_SLICE = 4000
-_MAX_USERS = 20  # More than this say nothing new.
 
 
 def is_test(unit: Unit) -> bool:
@@ -53,7 +53,7 @@ class Liveness:
             if not _waits_for_contents(unit):
                 self._offer_children(unit)
             done += 1
-            if done % _SLICE == 0:
+            if done % tuning.SLICE_UNITS == 0:
                 yield
         del self._is_root  # A cycle would leave the whole listing to the garbage collector.
 
@@ -127,7 +127,7 @@ class Liveness:
             user
             for key in unit.keys
             if key in users
-            for user in users[key][:_MAX_USERS]
+            for user in users[key][: tuning.MAX_USERS]
             if user.outline is not unit.outline or not unit.holds(user)
         ]
 
@@ -139,11 +139,15 @@ class Liveness:
                 if len(definers) == 1:
                     return True
                 # Among many of one name, a class most likely reads the attribute that it sets.
-                home = _class_of(unit) if key[0] == MEMBER and len(definers) < _MAX_USERS else None
+                home = (
+                    _class_of(unit)
+                    if key[0] == MEMBER and len(definers) < tuning.MAX_USERS
+                    else None
+                )
                 if (
                     home
                     and sum(map(home.holds, definers)) == 1
-                    and any(map(home.holds, self.users[key][:_MAX_USERS]))
+                    and any(map(home.holds, self.users[key][: tuning.MAX_USERS]))
                 ):
                     return True
         return False

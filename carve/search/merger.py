@@ -11,29 +11,24 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from carve.search import kinds, tuning
 from carve.search.edit import Edit, delta_of
-from carve.search.odds import Odds, Sort
+from carve.search.kinds import EditKind
+from carve.search.odds import Odds
 from carve.search.reading.syntax import syntax_errors
 from carve.search.reading.view import View
-from carve.search.sieve import Sieve
+from carve.search.subsets import SubsetTest
 from carve.tree.delta import combine
 from carve.tree.tree import Candidate, Tree
-
-_CLASH = Sort("merge", "", 0.03)
-_LATE_CLASH = Sort("merge", "sieved", 0.002)
-# New probes are built only on wins that are at least this likely to go together.
-_SAFE = 0.7
-# With fewer runs or wins than these, prefixes tell more than a sieve.
-_SIEVE_RUNS, _SIEVE_WINS = 16, 8
 
 
 @dataclass(eq=False)
 class Win:
     bit: int
     edits: list[Edit]
-    sort: Sort = _CLASH
+    kind: EditKind = kinds.CLASH
     is_merged: bool = False  # Some best tree has had it.
-    is_guilty: bool = False  # A run has shown that it does not go with the best tree.
+    has_clashed: bool = False  # A run has shown that it does not go with the best tree.
 
     @functools.cached_property
     def paths(self) -> set[str]:
@@ -41,6 +36,12 @@ class Win:
 
 
 class Merger:
+    """Owns the best tree, and the wins that it lacks.
+
+    The best tree is always one that was run and reproduced, and it never grows. Each win ends in
+    the best tree or in `given_up`.
+    """
+
     def __init__(self, tree: Tree, odds: Odds) -> None:
         self.best, self.best_mask = tree, 0
         self.pending: list[Win] = []
@@ -54,8 +55,8 @@ class Merger:
         self._head = (0, tree)
         self._known_chances: list[float] | None = None
         self._parsed = 0
-        self._sieve: Sieve | None = None
-        self._sieved = tree  # The base of the sieve.
+        self._subsets: SubsetTest | None = None
+        self._subset_base = tree
 
     @property
     def mask(self) -> int:
@@ -64,30 +65,30 @@ class Merger:
 
     def head(self) -> tuple[int, Tree]:
         """The tree to build new probes on, and the wins that it has."""
-        length = sum(chance >= _SAFE for chance in self._chances())
+        length = sum(chance >= tuning.SAFE_MERGE for chance in self._chances())
         mask = self._mask(length)
         if mask != self._head[0]:
             self._head = (mask, _joined(self.best, self.pending[:length]).tree)
         return self._head
 
     def next_merge(
-        self, flying: set[int], width: int, is_urgent: bool
+        self, running: set[int], width: int, is_urgent: bool
     ) -> tuple[int, Candidate] | None:
-        """A run that is worth spending on merging alone. `flying` has those under way."""
-        if self._sieve is None:
-            self._start_sieve(width // 2)
-        if sieve := self._sieve:
-            for mask in sieve.untried:
+        """A run that is worth spending on merging alone. `running` has those under way."""
+        if self._subsets is None:
+            self._start_subsets(width // 2)
+        if subsets := self._subsets:
+            for mask in subsets.untried:
                 if mask & ~self.best_mask and not mask & ~self.mask:
-                    wins = [win for win in self._wins if win.bit & mask & ~sieve.base]
-                    return mask, _joined(self._sieved, wins)
-            if not flying.isdisjoint(sieve.masks):
+                    wins = [win for win in self._wins if win.bit & mask & ~subsets.base]
+                    return mask, _joined(self._subset_base, wins)
+            if not running.isdisjoint(subsets.masks):
                 return None
-            self._end_sieve(sieve)
-        length = self._next_prefix(flying, width, is_urgent)
+            self._end_subsets(subsets)
+        length = self._next_prefix(running, width, is_urgent)
         return (self._mask(length), _joined(self.best, self.pending[:length])) if length else None
 
-    def _next_prefix(self, flying: set[int], width: int, is_urgent: bool) -> int:
+    def _next_prefix(self, running: set[int], width: int, is_urgent: bool) -> int:
         chances = self._chances()
         masks = list(
             itertools.accumulate((win.bit for win in self.pending), initial=self.best_mask)
@@ -97,8 +98,8 @@ class Merger:
             return 0
         is_broken = len(open_lengths) < len(chances)
         risk = 1.0 if is_broken else 1 - chances[-1]
-        tried = [length for length in open_lengths if masks[length] in flying]
-        is_wanted = is_urgent or risk > 1 - _SAFE or width * risk > 1
+        tried = [length for length in open_lengths if masks[length] in running]
+        is_wanted = is_urgent or risk > 1 - tuning.SAFE_MERGE or width * risk > 1
         if not is_wanted or len(tried) >= max(1, round(width * min(risk, 0.5) / 2)):
             return 0
         # The whole first. Then the middle of the widest gap between the prefixes under way.
@@ -111,36 +112,43 @@ class Merger:
                 return 0
         return length
 
-    def _start_sieve(self, runs: int) -> None:
-        new = sum(win.sort is _CLASH for win in self.pending)
-        if runs >= _SIEVE_RUNS and new >= _SIEVE_WINS and self._chances()[-1] < _SAFE:
-            clashes = sum(self._odds.risk(win.sort) for win in self.pending)
+    def _start_subsets(self, runs: int) -> None:
+        new = sum(win.kind is kinds.CLASH for win in self.pending)
+        if (
+            runs >= tuning.SUBSET_RUNS
+            and new >= tuning.SUBSET_WINS
+            and self._chances()[-1] < tuning.SAFE_MERGE
+        ):
+            clashes = sum(self._odds.risk(win.kind) for win in self.pending)
             members = [win.bit for win in self.pending]
-            self._sieve, self._sieved = Sieve(self.best_mask, members, runs, clashes), self.best
+            self._subsets, self._subset_base = (
+                SubsetTest(self.best_mask, members, runs, clashes),
+                self.best,
+            )
 
-    def _end_sieve(self, sieve: Sieve) -> None:
-        self._sieve = self._known_chances = None
+    def _end_subsets(self, subsets: SubsetTest) -> None:
+        self._subsets = self._known_chances = None
         culprits = 0
-        for first, second in sieve.clashes():
+        for first, second in subsets.clashes():
             if not (first | second) & (culprits | ~self.mask):
                 culprits |= first if second & self.best_mask else second
-        for win in [win for win in self.pending if win.bit & sieve.whole]:
+        for win in [win for win in self.pending if win.bit & subsets.whole]:
             if win.bit & culprits:
-                self._odds.count(win.sort, failed=1)
+                self._odds.count(win.kind, failed=1)
                 self._give_up(win)
-            elif win.sort is _CLASH:
-                self._odds.count(win.sort, passed=not win.is_merged)
-                win.sort = _LATE_CLASH
+            elif win.kind is kinds.CLASH:
+                self._odds.count(win.kind, passed=not win.is_merged)
+                win.kind = kinds.LATE_CLASH
 
     def succeeded(self, mask: int, candidate: Candidate, edits: list[Edit]) -> None:
         """`mask` has the wins that the candidate was built on, and `edits` are its own."""
         self._known_chances = None
-        if self._sieve and not edits and mask in self._sieve.masks:
-            self._sieve.verdicts[mask] = True
+        if self._subsets and not edits and mask in self._subsets.masks:
+            self._subsets.verdicts[mask] = True
         for win in self.pending:
             if win.bit & mask and not win.is_merged:
                 win.is_merged = True
-                self._odds.count(win.sort, passed=1)
+                self._odds.count(win.kind, passed=1)
         if edits:
             self._wins.append(Win(self._next_bit, edits))
             self.pending.append(self._wins[-1])
@@ -153,7 +161,7 @@ class Merger:
             self.best, self.best_mask = candidate.tree, mask
             self.pending = [win for win in lost + self.pending if not win.bit & mask]
             self._head = (mask, self.best)
-            self._give_up_the_guilty()
+            self._give_up_clashing()
 
     def probe_failed(self, mask: int, chance: float) -> None:
         if mask & ~self.best_mask:
@@ -161,16 +169,16 @@ class Merger:
             self._doubts[mask] = self._doubts.get(mask, 1) / max(0.05, 1 - chance)
 
     def merge_failed(self, mask: int, names: set[str]) -> None:
-        if (sieve := self._sieve) and mask in sieve.masks:
-            sieve.verdicts[mask] = False
-            if mask != sieve.whole:
+        if (subsets := self._subsets) and mask in subsets.masks:
+            subsets.verdicts[mask] = False
+            if mask != subsets.whole:
                 return
         if not mask & ~self.best_mask or mask & ~self.mask:
             return
         if not any(clash & mask == clash for clash in self._clashing):
-            if not sieve:
-                sort = [win for win in self.pending if win.bit & mask][-1].sort
-                self._odds.count(sort, failed=0.5 if self._clashing else 1)
+            if not subsets:
+                kind = [win for win in self.pending if win.bit & mask][-1].kind
+                self._odds.count(kind, failed=0.5 if self._clashing else 1)
             self._clashing = [mask, *(clash for clash in self._clashing if clash & mask != mask)]
         self._known_chances = None
         # A win that the output blames goes last, so that the others merge without it.
@@ -179,7 +187,7 @@ class Merger:
                 bool(win.bit & mask) and any(not names.isdisjoint(e.names) for e in win.edits)
             )
         )
-        self._give_up_the_guilty()
+        self._give_up_clashing()
 
     def check_syntax(self) -> None:
         """Give up the wins that, together with others, leave a file that does not parse.
@@ -206,10 +214,10 @@ class Merger:
             return None
         return wins[bisect.bisect(range(1, len(wins)), False, key=lambda n: errors(n) > before)]
 
-    def _give_up_the_guilty(self) -> None:
+    def _give_up_clashing(self) -> None:
         alone = {clash & ~self.best_mask for clash in self._clashing}
         for win in [win for win in self.pending if win.bit in alone]:
-            win.is_guilty = True
+            win.has_clashed = True
             self._give_up(win)
 
     def _give_up(self, win: Win) -> None:
@@ -220,10 +228,10 @@ class Merger:
         self._clashing = [clash for clash in self._clashing if not clash & win.bit]
         self._doubts = {mask: odds for mask, odds in self._doubts.items() if not mask & win.bit}
 
-    def forget(self, flying: Iterable[int]) -> None:
+    def forget(self, running: Iterable[int]) -> None:
         """Let go of the wins that every run under way has."""
-        common = self.best_mask & (self._sieve.base if self._sieve else -1)
-        for mask in flying:
+        common = self.best_mask & (self._subsets.base if self._subsets else -1)
+        for mask in running:
             common &= mask
         self._wins = [win for win in self._wins if not win.bit & common]
 
@@ -238,7 +246,7 @@ class Merger:
         chances, mask, fine = [], self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
-            fine *= 1 - self._odds.risk(win.sort)
+            fine *= 1 - self._odds.risk(win.kind)
             if any(clash & mask == clash for clash in self._clashing):
                 # Given that one of the wins up to here clashes.
                 chances = [(prior - fine) / (1 - fine) for prior in priors]

@@ -1,8 +1,8 @@
 """Which edits to try together, and what their verdicts teach.
 
 Each edit has a risk: the chance that it loses the failure. A group is filled until it is about as
-likely to fail as not, since such a probe tells the most. A group that fails becomes a suspicion:
-at least one of its members is needed. That raises their risks, so the next groups split it.
+likely to fail as not, since such a probe tells the most. Of a group that fails,
+at least one member is needed. That raises their risks, so the next groups split it.
 """
 
 import bisect
@@ -14,31 +14,20 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 
-from carve.search.clues import NAMED, Blame
+from carve.search import kinds, tuning
+from carve.search.clues import Blame
 from carve.search.edit import Edit
-from carve.search.odds import Odds, Sort
-from carve.search.sorts import UNWRAP
-
-_GROUP_ODDS = 0.45
-_BULK_RISK = 0.3
-_MAX_BLAMED = 3
-# Above this risk an edit waits for the end, when its run also counts towards the last sweep.
-_LONG_SHOT, _NO_HOPE = 0.88, 0.955
-# A rejected edit is worth another run once the tree has shrunk to this part of what it was.
-_RETRY_AT, _LAST_RETRY_AT = 0.3, 0.8
-# A condition is often needed only for the last few inputs to go, and holds on to much.
-_UNWRAP_RETRY_AT = 0.97
-# A riskier sort gets no second try. The last limit takes in what is used although nothing names it.
-_RETRY_RISK, _LAST_RETRY_RISK = 0.66, 0.7
-# A slot is left idle rather than used for fewer expected lines than this.
-_WORTH_A_RUN = 0.05
+from carve.search.kinds import EditKind, Outlook
+from carve.search.odds import Odds
 
 
 @dataclass(eq=False)
-class Suspicion:
+class Suspects:
+    """The members of a group that failed."""
+
     weights: dict[int, float]  # For each member's id: how much the output blamed it.
     size: int
-    counted: list[tuple[Sort, float]]
+    counted: list[tuple[EditKind, float]]
 
 
 @dataclass(eq=False)
@@ -56,12 +45,18 @@ class Group:
 
 
 class Planner:
+    """Owns the edits on offer, the groups that failed, and `rejected`.
+
+    It never proposes a rejected edit until the tree has shrunk, and always offers a required one.
+    It knows nothing of trees or of what is running, beyond what it is told.
+    """
+
     def __init__(self, odds: Odds, rejected: dict[int, int]) -> None:
         self.odds, self.rejected = odds, rejected
         # Lines that seemed dead as a whole and were not. A new listing would look inside them.
         self.unsettled = 0.0
         self._edits: dict[int, Edit] = {}
-        self._suspicions: dict[int, Suspicion] = {}
+        self._suspects: dict[int, Suspects] = {}
         self._failed: dict[int, int] = {}  # For each group: the size of the tree that it failed on.
 
     def offer(self, edits: Iterable[Edit], size: int, is_last: bool, is_wide: bool) -> None:
@@ -71,35 +66,37 @@ class Planner:
         """
         self._edits, self.unsettled, is_generous = {}, 0.0, is_last or is_wide
         for edit in edits:
-            risk = self.odds.risk(edit.sort)
-            is_long_shot = risk > _LONG_SHOT and (
-                edit.sort.risk > 0.92 or (1 - risk) * edit.gain < 2
+            risk = self.odds.risk(edit.kind)
+            is_long_shot = risk > tuning.LONG_SHOT and (
+                edit.kind.outlook is Outlook.NEEDED or (1 - risk) * edit.gain < 2
             )
             if (then := self.rejected.get(edit.id)) is not None:
-                shrunk_to = _LAST_RETRY_AT if is_generous else _RETRY_AT
-                if is_last and edit.sort.what == UNWRAP:
-                    shrunk_to = _UNWRAP_RETRY_AT
+                shrunk_to = tuning.IDLE_RETRY_AT if is_generous else tuning.RETRY_AT
+                if is_last and edit.kind.what == kinds.ONLY_ARM.what:
+                    shrunk_to = tuning.UNWRAP_RETRY_AT
                 is_due = size < shrunk_to * then
                 # The last sweep tries single lines again anyway.
                 is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
-                is_likely = edit.sort.risk <= (_LAST_RETRY_RISK if is_last else _RETRY_RISK)
+                is_likely = edit.kind.outlook <= Outlook.OPEN
                 if edit.is_required or not is_due or is_line or not is_likely:
                     continue
-                edit.sort = Sort("retry", "far smaller" * (size <= _RETRY_AT * then), 0.8)
+                edit.kind = (
+                    kinds.RETRY if size > tuning.RETRY_AT * then else kinds.RETRY_FAR_SMALLER
+                )
             elif is_long_shot and not (is_generous and self._is_worth_a_run(edit)):
                 continue
             self._edits[edit.id] = edit
         # Members that went with some other cut may have been the needed ones.
-        for suspicion in set(self._suspicions.values()):
-            left = self._edits.keys() & suspicion.weights.keys()
-            if len(left) < 0.8 * len(suspicion.weights) or len(left) < 2:
-                self._dismiss(suspicion)
+        for suspects in set(self._suspects.values()):
+            left = self._edits.keys() & suspects.weights.keys()
+            if len(left) < 0.8 * len(suspects.weights) or len(left) < 2:
+                self._dismiss(suspects)
             else:
-                for name in suspicion.weights.keys() - left:
-                    del suspicion.weights[name], self._suspicions[name]
+                for name in suspects.weights.keys() - left:
+                    del suspects.weights[name], self._suspects[name]
 
     def _is_worth_a_run(self, edit: Edit) -> bool:
-        return edit.is_required or self.odds.risk(edit.sort) < _NO_HOPE
+        return edit.is_required or self.odds.risk(edit.kind) < tuning.NO_HOPE
 
     def discard(self, edits: Iterable[Edit]) -> None:
         """Set aside edits that turn out to change nothing."""
@@ -115,24 +112,24 @@ class Planner:
         ids = {edit.id for edit in group.edits}
         return ids <= self._edits.keys() and ids.isdisjoint(edit.id for edit in failed)
 
-    def groups(self, busy: set[int], slots: int, width: int, trifle: float) -> list[Group]:
+    def groups(self, busy: set[int], slots: int, width: int, negligible: float) -> list[Group]:
         """The best groups for so many free slots, of the edits whose ids are not `busy`.
 
-        Dead code holds up no other cut, so it is left to pile up until it is more than `trifle`.
+        Dead code holds up no other cut, so it piles up until it is more than `negligible`.
         """
         risks = self._risks()
         bulk: list[Edit] = []
         early: list[Edit] = []
         singles: list[Edit] = []
-        suspected: dict[Suspicion, list[Edit]] = {}
+        suspected: dict[Suspects, list[Edit]] = {}
         for name, edit in self._edits.items():
             if name in busy:
                 continue
-            if suspicion := self._suspicions.get(name):
-                suspected.setdefault(suspicion, []).append(edit)
-            elif edit.is_passenger:
+            if suspects := self._suspects.get(name):
+                suspected.setdefault(suspects, []).append(edit)
+            elif edit.only_if_needed:
                 continue
-            elif edit.needs or risks[name] < _BULK_RISK:
+            elif edit.needs or risks[name] < tuning.BULK_RISK:
                 # What may yet go with something larger is not worth a risk to the rest.
                 (bulk if edit.reach > 0.5 or risks[name] < 0.02 else early).append(edit)
             else:
@@ -141,28 +138,33 @@ class Planner:
         groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
         groups += self._fill(early, risks, busy)
         ranked = [
-            (group.value * (0.02 if group.chance > 0.75 and group.value < trifle else 1), group)
+            (group.value * (0.02 if group.chance > 0.75 and group.value < negligible else 1), group)
             for group in groups
         ]
-        for suspicion, free in suspected.items():
+        for suspects, free in suspected.items():
             # The verdict on one part may make a run of the others needless.
-            is_underway = not busy.isdisjoint(suspicion.weights)
+            is_underway = not busy.isdisjoint(suspects.weights)
             for group in self._fill(free, risks, busy, is_split=not is_underway):
-                ranked.append((group.value * (0.1 if is_underway and width < 4 else 1), group))
+                ranked.append(
+                    (
+                        group.value * (0.1 if is_underway and width < tuning.SPLIT_WIDTH else 1),
+                        group,
+                    )
+                )
                 is_underway = True
         return _spread(ranked, slots, width, risks)
 
     def _risks(self) -> dict[int, float]:
         """A suspect's risk is that given that at least one of its group is needed."""
-        risks = {name: self.odds.risk(edit.sort) for name, edit in self._edits.items()}
-        for suspicion in set(self._suspicions.values()):
-            raised = {n: risks[n] * weight for n, weight in suspicion.weights.items() if n in risks}
-            # The odds were wrong about something here, so the safest sorts are doubted a little.
-            shares: dict[Sort, float] = defaultdict(float)
+        risks = {name: self.odds.risk(edit.kind) for name, edit in self._edits.items()}
+        for suspects in set(self._suspects.values()):
+            raised = {n: risks[n] * weight for n, weight in suspects.weights.items() if n in risks}
+            # The odds were wrong about something here, so the safest kinds are doubted a little.
+            shares: dict[EditKind, float] = defaultdict(float)
             for name in raised:
-                shares[self._edits[name].sort] += risks[name]
-            even = {sort: math.sqrt(max(shares.values()) / share) for sort, share in shares.items()}
-            raised = {n: min(0.95, r * even[self._edits[n].sort]) for n, r in raised.items()}
+                shares[self._edits[name].kind] += risks[name]
+            even = {kind: math.sqrt(max(shares.values()) / share) for kind, share in shares.items()}
+            raised = {n: min(0.95, r * even[self._edits[n].kind]) for n, r in raised.items()}
             any_needed = 1 - math.prod(1 - risk for risk in raised.values())
             risks.update((name, min(0.95, risk / any_needed)) for name, risk in raised.items())
         return risks
@@ -175,7 +177,7 @@ class Planner:
         is_split: bool = False,
     ) -> list[Group]:
         """With `is_split`, one group of all these edits is known to fail."""
-        limit = -math.log(_GROUP_ODDS)
+        limit = -math.log(tuning.GROUP_CHANCE)
         if is_split:
             limit = min(limit, 0.52 * sum(risks[edit.id] for edit in edits))
 
@@ -213,49 +215,49 @@ class Planner:
     def passed(self, edits: Iterable[Edit]) -> None:
         touched = set()
         for edit in edits:
-            self.odds.count(edit.sort, passed=1)
+            self.odds.count(edit.kind, passed=1)
             self._edits.pop(edit.id, None)
-            if suspicion := self._suspicions.pop(edit.id, None):
-                del suspicion.weights[edit.id]
-                touched.add(suspicion)
-        for suspicion in touched:
-            if len(suspicion.weights) == 1:
-                self._dismiss(suspicion)
-                self._reject(suspicion.weights, suspicion.size)
+            if suspects := self._suspects.pop(edit.id, None):
+                del suspects.weights[edit.id]
+                touched.add(suspects)
+        for suspects in touched:
+            if len(suspects.weights) == 1:
+                self._dismiss(suspects)
+                self._reject(suspects.weights, suspects.size)
 
-    def failed(self, edits: list[Edit], size: int, blame: Blame) -> Suspicion:
+    def failed(self, edits: list[Edit], size: int, blame: Blame) -> Suspects:
         """Learn from a group that lost the failure, and from what its output blamed."""
         weights = {edit.id: blame.weight(edit) for edit in edits}
-        earlier = {self._suspicions[name] for name in weights if name in self._suspicions}
-        for suspicion in earlier:
-            self._dismiss(suspicion)
-        # Each sort takes its share of the fault. A part of a failed group is less of a surprise.
-        shares: dict[Sort, float] = {}
+        earlier = {self._suspects[name] for name in weights if name in self._suspects}
+        for suspects in earlier:
+            self._dismiss(suspects)
+        # Each kind takes its share of the fault. A part of a failed group is less of a surprise.
+        shares: dict[EditKind, float] = {}
         for edit in edits:
-            shares[edit.sort] = (
-                shares.get(edit.sort, 0) + self.odds.risk(edit.sort) * weights[edit.id]
+            shares[edit.kind] = (
+                shares.get(edit.kind, 0) + self.odds.risk(edit.kind) * weights[edit.id]
             )
         scale = (0.3 if earlier else 1) / sum(shares.values())
-        suspicion = Suspicion(
-            weights, size, [(sort, share * scale) for sort, share in shares.items()]
+        suspects = Suspects(
+            weights, size, [(kind, share * scale) for kind, share in shares.items()]
         )
-        for sort, share in suspicion.counted:
-            self.odds.count(sort, failed=share)
+        for kind, share in suspects.counted:
+            self.odds.count(kind, failed=share)
 
         if stuck := self._stuck(edits, weights, size):
-            suspicion.weights = dict.fromkeys(stuck, 1.0)
-            self._reject(suspicion.weights, size)
+            suspects.weights = dict.fromkeys(stuck, 1.0)
+            self._reject(suspects.weights, size)
         else:
-            self._suspicions.update(dict.fromkeys(weights, suspicion))
-        return suspicion
+            self._suspects.update(dict.fromkeys(weights, suspects))
+        return suspects
 
     def _stuck(self, edits: list[Edit], weights: dict[int, float], size: int) -> list[int]:
         """The ids to reject at once. With none, the group is split instead."""
-        blamed = [name for name, weight in weights.items() if weight == NAMED]
-        if 0 < len(blamed) <= _MAX_BLAMED:
+        blamed = [name for name, weight in weights.items() if weight == tuning.BLAME_MISSING]
+        if 0 < len(blamed) <= tuning.MAX_BLAMED:
             return blamed
-        if knot := _knot_of(edits):
-            return [knot.id]
+        if last := _needing_all(edits):
+            return [last.id]
         return list(weights) if self._has_failed_before(edits, size) else []
 
     def _has_failed_before(self, edits: list[Edit], size: int) -> bool:
@@ -263,30 +265,32 @@ class Planner:
         then, self._failed[name] = self._failed.get(name), size
         return then == size and not any(edit.is_required for edit in edits)
 
-    def pardon(self, suspicion: Suspicion) -> None:
+    def retract(self, suspects: Suspects) -> None:
         """Take back a failure that turned out to be the fault of the tree that it was tried on."""
-        self._dismiss(suspicion)
-        for name in suspicion.weights:
-            if self.rejected.get(name) == suspicion.size:
+        self._dismiss(suspects)
+        for name in suspects.weights:
+            if self.rejected.get(name) == suspects.size:
                 del self.rejected[name]
-        for sort, share in suspicion.counted:
-            self.odds.count(sort, failed=-share)
+        for kind, share in suspects.counted:
+            self.odds.count(kind, failed=-share)
 
     def _reject(self, names: Iterable[int], size: int) -> None:
         kept = set()
         for name in names:
             self.rejected[name] = size
             kept.add(self._edits.pop(name, None))
-        self.unsettled += sum(edit.gain for edit in kept if edit and edit.sort.risk < _BULK_RISK)
+        self.unsettled += sum(
+            edit.gain for edit in kept if edit and edit.kind.outlook is Outlook.SPARE
+        )
         # What a rejected edit names is no longer dead. The next listing would say so too.
         while kept := {e for e in self._edits.values() if e.needs and not kept.isdisjoint(e.needs)}:
             self.discard(kept)
             self.unsettled += sum(edit.gain for edit in kept)
 
-    def _dismiss(self, suspicion: Suspicion) -> None:
-        for name in suspicion.weights:
-            if self._suspicions.get(name) is suspicion:
-                del self._suspicions[name]
+    def _dismiss(self, suspects: Suspects) -> None:
+        for name in suspects.weights:
+            if self._suspects.get(name) is suspects:
+                del self._suspects[name]
 
 
 def _spread(
@@ -295,10 +299,10 @@ def _spread(
     """Take the best groups. In a wide pool, split them while that beats the next best use."""
     ranked = heapq.nlargest(slots, ranked, key=lambda pair: pair[0])
     halves_of = functools.cache(functools.partial(_halves, risks=risks))
-    for _ in range(slots if width >= 4 else 0):
+    for _ in range(slots if width >= tuning.SPLIT_WIDTH else 0):
         gain, at = max(((halves_of(g)[0], at) for at, (_, g) in enumerate(ranked)), default=(0, 0))
         is_full = len(ranked) >= slots
-        if gain <= max(_WORTH_A_RUN, ranked[-1][0] if is_full else 0) or (
+        if gain <= max(tuning.WORTH_A_RUN, ranked[-1][0] if is_full else 0) or (
             is_full and at == len(ranked) - 1
         ):
             break
@@ -332,7 +336,7 @@ def _halves(group: Group, risks: dict[int, float]) -> tuple[float, list[Group]]:
     return 0, []
 
 
-def _knot_of(edits: list[Edit]) -> Edit | None:
+def _needing_all(edits: list[Edit]) -> Edit | None:
     """An edit that can go only with all the others, and so has failed with them."""
     ids, reached = {edit.id for edit in edits}, set[Edit]()
     for edit in edits:

@@ -6,43 +6,16 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from carve.oracle.observation import Trace
+from carve.search import kinds, tuning
 from carve.search.clues import Blame, Clues
 from carve.search.edit import Edit, delta_of
-from carve.search.listing import Lister, Stage
+from carve.search.listing import Lister
 from carve.search.merger import Merger
 from carve.search.odds import Odds
-from carve.search.passes.lines import SWEEP
-from carve.search.planner import Group, Planner, Suspicion
+from carve.search.planner import Group, Planner, Suspects
 from carve.search.settings import Hint, Level, Settings
-from carve.search.sorts import UNREFERENCED
-from carve.search.survey import Memory, Survey
+from carve.search.survey import Memory, Stage, Survey
 from carve.tree.tree import Candidate, Tree
-
-# Listing takes about a second for this many lines, and gets this part of the command's time. So a
-# small tree or a slow command has a new listing after every verdict, and a large tree seldom.
-_LINES_PER_SECOND, _LISTING_SHARE = 30_000, 0.03
-# Below this many bytes a listing is finished at once, and above it as homework.
-_QUICK_BYTES = 300_000
-# A tree that has shrunk to this part is traced again: what ran only for the parts cut is now dead.
-# Where the listing that follows is dear, it must shrink further.
-_RETRACE_AT, _DEAR_RETRACE_AT = 0.8, 0.55
-# Once progress is slow, far less is worth one run.
-_SLOW_VERDICTS, _SLOW_RETRACE_AT = 40, 0.98
-# In a narrow pool, dead code may pile up to this part of the tree, and to so many lines. With few
-# runs left it is cut at once, since a group that fails needs more of them.
-_TRIFLE, _TRIFLE_LINES, _FEW_RUNS = 0.05, 25, 40
-# A listing whose ideas are spent is replaced so many times sooner than its share allows.
-_SPENT, _HASTE = 8, 8
-# Above this size there is less haste, and only for dead code, which takes half as long to list.
-_DEAR_LINES, _DEAR_HASTE = 4000, 2.5
-# In a pool this wide, one run more costs next to nothing.
-_WIDE = 16
-_LISTINGS_PER_ROUND = 12
-# A probe that is still running after so many rounds has most likely made the command hang.
-_OVERDUE_ROUNDS = 3
-_MANY_EDITS = 2000
-_PATIENT_SLICES = 8
-_MIN_TRACED_LINES = 60
 
 
 @dataclass(eq=False)
@@ -60,6 +33,13 @@ class Proposal:
 
 
 class Search:
+    """Owns the proposals under way, and decides when to list, to trace and to change stage.
+
+    It promises that `best` was told to reproduce, and that once it has `finished`, every required
+    edit has failed on that very tree. It has no I/O and no clock, so the same verdicts in the same
+    order give the same proposals.
+    """
+
     def __init__(
         self,
         tree: Tree,
@@ -78,11 +58,11 @@ class Search:
         self._merger = Merger(tree, self._odds)
         self._lister = Lister()
         self._stage = Stage.PRODUCTS
-        self._flying: dict[Proposal, int] = {}  # With the number of verdicts at its start.
+        self._running: dict[Proposal, int] = {}  # With the number of verdicts at its start.
         self._queue: list[Group] | None = None
         # Failures on top of wins that are not merged yet. They may be those wins' fault.
-        self._unsure: list[tuple[int, Suspicion]] = []
-        self._homework: Generator[None, None, list[Edit]] | None = None
+        self._unsure: list[tuple[int, Suspects]] = []
+        self._unfinished: Generator[None] | None = None
         self._listed: Survey | None = None
         self._listing: Survey | None = None
         self._verdicts_since = self._slices = self._width = 0
@@ -100,25 +80,25 @@ class Search:
         return self._merger.best
 
     @property
-    def has_homework(self) -> bool:
-        """Whether `do_homework` should be called when there is time."""
-        return self._homework is not None
+    def is_listing(self) -> bool:
+        """Whether `continue_listing` should be called when there is time."""
+        return self._unfinished is not None
 
     def set_pace(self, run_seconds: float) -> None:
         """The slower the command, the more thought a run deserves."""
         # Rounded, so that the same job takes the same course when it is run again.
         pace = 4 ** math.floor(math.log(max(run_seconds, 0.25), 4))
-        self._lines_per_verdict: float = pace * _LISTING_SHARE * _LINES_PER_SECOND
+        self._lines_per_verdict: float = pace * tuning.LISTING_SHARE * tuning.LINES_PER_SECOND
 
-    def do_homework(self) -> None:
+    def continue_listing(self) -> None:
         """Do a fraction of a second's reading."""
-        assert self._homework and self._listing
+        assert self._unfinished and self._listing
         self._slices += 1
         try:
-            next(self._homework)
-        except StopIteration as done:
-            self._homework, self._listed = None, self._listing
-            self._offer(done.value, self._listing.tree)
+            next(self._unfinished)
+        except StopIteration:
+            self._unfinished, self._listed = None, self._listing
+            self._offer(self._listing.edits, self._listing.tree)
 
     def learn(self, tree: Tree, trace: Trace) -> None:
         """Take hints from a traced run that reproduced."""
@@ -133,7 +113,7 @@ class Search:
 
     def propose(self, width: int, runs_left: int = sys.maxsize) -> Proposal | None:
         """The best use of a free slot, in a pool of this width. None asks to wait."""
-        if runs_left <= sum(proposal.group is not None for proposal in self._flying) // 8:
+        if runs_left <= sum(proposal.group is not None for proposal in self._running) // 8:
             return None  # The last runs are needed to merge what those under way will find.
         self._width = width
         if Hint.GRAMMAR in self._settings.hints:
@@ -144,13 +124,13 @@ class Search:
             # Leaving the stage of build products may have made a trace due.
             proposal = proposal or self._trace()
         if proposal:
-            self._flying[proposal] = self._verdicts
+            self._running[proposal] = self._verdicts
         return proposal
 
     def tell(
         self, proposal: Proposal, reproduced: bool, output: str = "", trace: Trace | None = None
     ) -> None:
-        self._flying.pop(proposal, None)
+        self._running.pop(proposal, None)
         self._verdicts += 1
         self._verdicts_since += 1
         merger, group, candidate = self._merger, proposal.group, proposal.candidate
@@ -177,7 +157,7 @@ class Search:
         self._take_back()
         self._update_queue([] if reproduced else proposal.edits)
         self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
-        merger.forget(flying.mask for flying in self._flying)
+        merger.forget(running.mask for running in self._running)
 
     def withdraw(self) -> list[Proposal]:
         """The proposals under way that can no longer help. They need no verdict."""
@@ -185,7 +165,7 @@ class Search:
         known = merger.mask
         useless = [
             proposal
-            for proposal in self._flying
+            for proposal in self._running
             if not proposal.traced
             and (
                 proposal.mask & ~known
@@ -197,13 +177,13 @@ class Search:
             )
         ]
         for proposal in useless:
-            del self._flying[proposal]
+            del self._running[proposal]
         return useless
 
     def _update_queue(self, failed: list[Edit]) -> None:
-        """Among very many edits, grouping is dear, and one verdict changes few groups."""
-        planner, is_wide = self._planner, self._width >= _WIDE
-        if len(planner.edits) < _MANY_EDITS or (is_wide and len(failed) > 1):
+        """Among very many edits, grouping takes long, and one verdict changes few groups."""
+        planner, is_wide = self._planner, self._width >= tuning.WIDE
+        if len(planner.edits) < tuning.MANY_EDITS or (is_wide and len(failed) > 1):
             self._queue = None
         elif failed and self._queue:
             self._queue = [group for group in self._queue if planner.is_apart(group, failed)]
@@ -213,38 +193,38 @@ class Search:
         merger = self._merger
         while merger.given_up:
             win = merger.given_up.pop()
-            for mask, suspicion in self._unsure:
+            for mask, suspects in self._unsure:
                 if mask & win.bit:
-                    self._planner.pardon(suspicion)
+                    self._planner.retract(suspects)
             self._unsure = [pair for pair in self._unsure if not pair[0] & win.bit]
-            if win.is_guilty:
+            if win.has_clashed:
                 self._blame(win.edits, merger.best_mask, merger.best, "")
-            self._is_outdated |= merger.best.size.lines <= _DEAR_LINES
+            self._is_outdated |= merger.best.size.lines <= tuning.COSTLY_LINES
             self._queue = None
 
     def _blame(self, edits: list[Edit], mask: int, base: Tree, output: str) -> None:
         if mask & ~self._merger.mask:
             return  # It was built on a win that has since been given up.
         blame = self._clues.blame(output) if len(edits) > 1 else Blame()
-        suspicion = self._planner.failed(edits, base.size.bytes, blame)
-        self._unsure.append((mask, suspicion))
-        if edits[0].sort.what == SWEEP:
+        suspects = self._planner.failed(edits, base.size.bytes, blame)
+        self._unsure.append((mask, suspects))
+        if edits[0].is_required:
             self._memory.swept[edits[0].subject] = self._verdicts
-        if len(edits) == 1 and edits[0].sort.why == UNREFERENCED:
+        if len(edits) == 1 and edits[0].kind in kinds.UNREFERENCED.values():
             self._clues.wanted.update(edits[0].names[:1])
 
     def _merge(self, width: int, is_urgent: bool) -> Proposal | None:
-        flying = {p.mask for p in self._flying if not p.group and not p.traced}
-        merge = self._merger.next_merge(flying, width, is_urgent)
+        running = {p.mask for p in self._running if not p.group and not p.traced}
+        merge = self._merger.next_merge(running, width, is_urgent)
         self._take_back()
         return merge and Proposal(merge[1], "merge", merge[0])
 
     def _trace(self) -> Proposal | None:
         mask, head = self._merger.head()
-        if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._flying):
+        if self._stage is Stage.PRODUCTS or any(proposal.traced for proposal in self._running):
             return None
         shrunk_to = self._retrace_at(head.size.lines)
-        is_due = _MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
+        is_due = tuning.MIN_TRACED_LINES <= head.size.lines <= shrunk_to * self._traced_lines
         if not (self._awaits_trace or (is_due and self._settings.level is not Level.FILES)):
             return None
         self._traced_lines, self._traced_at = head.size.lines, self._verdicts
@@ -252,16 +232,16 @@ class Search:
 
     def _retrace_at(self, lines: int) -> float:
         """The part of the traced lines at which another trace is worth its run."""
-        is_dear = lines > 20 * self._lines_per_verdict
-        usual = _DEAR_RETRACE_AT if is_dear else _RETRACE_AT
+        is_costly = lines > tuning.COSTLY_VERDICTS * self._lines_per_verdict
+        usual = tuning.COSTLY_RETRACE_AT if is_costly else tuning.RETRACE_AT
         if not self._clues.has_coverage:
             return usual / 4
-        if is_dear:
+        if is_costly:
             # A listing that is about to be made anyway may as well have a fresh trace.
-            is_cheap = self._earned_lines > _RETRACE_AT * lines
+            is_cheap = self._earned_lines > tuning.RETRACE_AT * lines
         else:
-            is_cheap = self._verdicts >= self._traced_at + _SLOW_VERDICTS
-        return _SLOW_RETRACE_AT if is_cheap or self._width >= _WIDE else usual
+            is_cheap = self._verdicts >= self._traced_at + tuning.SLOW_VERDICTS
+        return tuning.SLOW_RETRACE_AT if is_cheap or self._width >= tuning.WIDE else usual
 
     @property
     def _earned_lines(self) -> float:
@@ -273,14 +253,14 @@ class Search:
             mask, head = self._merger.head()
             self._list_if_due(head)
             if self._queue is None:
-                busy = {edit.id for proposal in self._flying for edit in proposal.edits}
+                busy = {edit.id for proposal in self._running for edit in proposal.edits}
                 busy.update(edit.id for win in self._merger.pending for edit in win.edits)
-                can_wait = width < 8 and runs_left > _FEW_RUNS
-                trifle = can_wait * min(_TRIFLE * head.size.lines, _TRIFLE_LINES)
-                slots = max(1, width - len(self._flying))
-                if width < 4 and len(self._planner.edits) >= _MANY_EDITS:
-                    slots += 9
-                self._queue = self._planner.groups(busy, slots, width, trifle)
+                can_wait = width < 8 and runs_left > tuning.FEW_RUNS
+                negligible = can_wait * min(tuning.DEAD_SHARE * head.size.lines, tuning.DEAD_LINES)
+                slots = max(1, width - len(self._running))
+                if width < tuning.SPLIT_WIDTH and len(self._planner.edits) >= tuning.MANY_EDITS:
+                    slots += tuning.SPARE_GROUPS
+                self._queue = self._planner.groups(busy, slots, width, negligible)
                 if not self._queue:
                     if self._move_on(head):
                         continue
@@ -289,12 +269,16 @@ class Search:
                 self._queue = None
                 continue
             if self._is_listing_spent(head, self._queue[0]):
-                is_dear = head.size.lines > max(_DEAR_LINES, self._earned_lines)
-                self._list(head, dead_only=is_dear and self._stage is Stage.STRUCTURE)
+                is_costly = head.size.lines > max(tuning.COSTLY_LINES, self._earned_lines)
+                self._list(head, is_hurried=is_costly and self._stage is Stage.STRUCTURE)
                 if self._queue is None:
                     continue
             # Better ideas are a moment away, and worth more than a slot's idle moment.
-            if self._homework and self._slices < _PATIENT_SLICES and self._queue[0].chance < 0.42:
+            if (
+                self._unfinished
+                and self._slices < tuning.PATIENT_SLICES
+                and self._queue[0].chance < tuning.PATIENT_CHANCE
+            ):
                 return None
             group = self._queue.pop(0)
             edits = group.edits
@@ -302,7 +286,7 @@ class Search:
             if candidate.size < head.size or (
                 candidate.size == head.size and candidate.delta.drop and candidate.key != head.key
             ):
-                kind = max(group.edits, key=lambda edit: edit.gain).sort.what
+                kind = max(group.edits, key=lambda edit: edit.gain).kind.what
                 patient = self._stage is Stage.PRODUCTS
                 return Proposal(candidate, kind, mask, group, patient=patient)
             self._planner.discard(group.edits)
@@ -310,36 +294,38 @@ class Search:
     @property
     def _is_listing_recent(self) -> bool:
         """In a wide pool verdicts come too fast for a listing after each."""
-        return 0 < self._verdicts_since < len(self._flying) // _LISTINGS_PER_ROUND
+        return 0 < self._verdicts_since < len(self._running) // tuning.LISTINGS_PER_ROUND
 
     def _is_listing_spent(self, head: Tree, best: Group) -> bool:
         """Whether a new listing is likely to hold far better ideas than the best one left."""
-        haste = _DEAR_HASTE if head.size.lines > _DEAR_LINES else _HASTE
+        haste = tuning.COSTLY_HASTE if head.size.lines > tuning.COSTLY_LINES else tuning.HASTE
         earned = self._verdicts_since * self._lines_per_verdict * haste
         if (
-            self._homework
+            self._unfinished
             or not self._listed
             or earned < head.size.lines
             or self._is_listing_recent
         ):
             return False
         cut = self._listed.tree.size.lines - head.size.lines
-        return self._planner.unsettled + cut / 4 > max(_SPENT * best.value, head.size.lines / 100)
+        return self._planner.unsettled + cut / 4 > max(
+            tuning.SPENT * best.value, head.size.lines / 100
+        )
 
     def _move_on(self, head: Tree) -> bool:
         """With no edit left to try, say whether there may be some after all."""
-        if self._homework or self._is_listing_recent:
+        if self._unfinished or self._is_listing_recent:
             return False
         assert self._listed
-        is_quiet = not self._flying and not self._merger.pending
+        is_quiet = not self._running and not self._merger.pending
         if self._listed.tree is not head or self._verdicts_since:
             self._is_outdated = True
         elif self._stage is Stage.PRODUCTS and not is_quiet:
             return False
         elif self._stage < Stage.SWEEP:
             # What is under way may still change the tree, and make the next stage's runs void.
-            since = self._verdicts - _OVERDUE_ROUNDS * self._width
-            hopes = (p.group.chance for p, at in self._flying.items() if p.group and at >= since)
+            since = self._verdicts - tuning.OVERDUE_ROUNDS * self._width
+            hopes = (p.group.chance for p, at in self._running.items() if p.group and at >= since)
             if sum(hopes) > 0.5:
                 return False
             self._stage, self._is_outdated = Stage(self._stage + 1), True
@@ -353,7 +339,7 @@ class Search:
         return True
 
     def _list_if_due(self, head: Tree) -> None:
-        if self._homework:
+        if self._unfinished:
             return
         listed = self._listed
         is_earned = self._verdicts_since * self._lines_per_verdict > head.size.lines
@@ -363,19 +349,18 @@ class Search:
         if is_due:
             self._list(head)
 
-    def _list(self, head: Tree, dead_only: bool = False) -> None:
-        is_last = self._stage is Stage.SWEEP
-        survey = Survey(head, self._settings, self._clues, self._odds, self._memory, is_last)
+    def _list(self, head: Tree, is_hurried: bool = False) -> None:
+        survey = Survey(head, self._settings, self._clues, self._odds, self._memory, self._stage)
         if self._is_fresh_trace and self._stage > Stage.PRODUCTS:
             self._memory.dynamic.clear()
             survey.is_fresh_trace, self._is_fresh_trace = True, False
         self._is_outdated, self._verdicts_since, self._slices = False, 0, 0
-        self._listed_all_at = self._listed_all_at if dead_only else self._verdicts
+        self._listed_all_at = self._listed_all_at if is_hurried else self._verdicts
         self._listing = survey
-        self._homework = self._lister.list_edits(survey, self._stage, dead_only)
-        if head.size.bytes < _QUICK_BYTES or self._stage is Stage.PRODUCTS:
-            while self._homework:
-                self.do_homework()
+        self._unfinished = self._lister.list_edits(survey, is_hurried)
+        if head.size.bytes < tuning.QUICK_BYTES or self._stage is Stage.PRODUCTS:
+            while self._unfinished:
+                self.continue_listing()
         elif not self._planner.edits:
             self._offer(self._lister.first_edits(survey), head)
 
@@ -383,6 +368,6 @@ class Search:
         head = self._merger.head()[1]
         if head is not tree:
             edits = [edit for edit in edits if not edit.is_done(head.layout)]
-        is_last, is_wide = self._stage is Stage.SWEEP, self._width >= _WIDE
+        is_last, is_wide = self._stage is Stage.SWEEP, self._width >= tuning.WIDE
         self._planner.offer(edits, head.size.bytes, is_last, is_wide)
         self._queue = None

@@ -1,13 +1,24 @@
 """All that a pass may look at."""
 
+import enum
 from dataclasses import dataclass, field
 
 from carve.search.clues import Clues
+from carve.search.edit import Edit
 from carve.search.odds import Odds
 from carve.search.reading.outline import Outline
 from carve.search.settings import Settings
 from carve.tree.snapshot import Role
 from carve.tree.tree import Tree
+
+
+class Stage(enum.IntEnum):
+    """Each starts when the one before has nothing left to try."""
+
+    PRODUCTS = 0
+    STRUCTURE = 1
+    CHARS = 2
+    SWEEP = 3
 
 
 @dataclass
@@ -21,7 +32,7 @@ class Memory:
     # For each line that the last sweep has tried: when, counted in verdicts.
     swept: dict[int, int] = field(default_factory=dict)
     # For each list: the most members that it was seen with.
-    crowds: dict[int, int] = field(default_factory=dict)
+    list_lengths: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -31,11 +42,24 @@ class Survey:
     clues: Clues
     odds: Odds
     memory: Memory
-    is_last: bool  # Nothing likelier is left, so even the longest shots are wanted.
+    stage: Stage
     is_fresh_trace: bool = False
     outlines: dict[str, Outline] = field(default_factory=dict)
     # Whether every file that may matter has an outline. If not, names prove little.
     is_complete: bool = True
+    edits: list[Edit] = field(default_factory=list)  # Those of the passes so far.
+
+    @property
+    def is_last(self) -> bool:
+        """Whether nothing likelier is left, so that even the longest shots are wanted."""
+        return self.stage is Stage.SWEEP
+
+    def allows(self, edit: Edit) -> bool:
+        """Every edit of every pass must get past this."""
+        return all(
+            self.may_drop(it.path) if it.spans is None else it.spans and self.may_cut(it.path)
+            for it in (edit, *edit.along)
+        )
 
     def may_cut(self, path: str) -> bool:
         return self.tree.snapshot.entries[path].role is Role.CUT

@@ -6,14 +6,13 @@ own guesses are poor: to it go.mod is Modula-2, and a .pl file Prolog.
 
 import posixpath
 
+from carve.languages import LANGUAGES
+
 # A word that starts with a dot is a suffix. Any other is a whole name, or one before a suffix.
 _FILES = {
-    "bash": ".sh .bash",
-    "c": ".c .h",
     "clojure": ".clj .cljs .cljc",
     "cmake": ".cmake cmakelists.txt",
-    "cpp": ".cc .cpp .cxx .hh .hpp .hxx .ipp .ino",
-    "csharp": ".cs",
+    "cpp": ".ipp .ino",
     "cython": ".pyx .pxd",
     "diff": ".diff .patch",
     "dockerfile": ".dockerfile dockerfile containerfile",
@@ -26,31 +25,30 @@ _FILES = {
     "hcl": ".tf .tfvars .hcl",
     "html": ".html .htm",
     "ini": ".ini .cfg",
-    "javascript": ".js .cjs .mjs",
     "jinja": ".j2 .jinja .jinja2",
-    "json": ".json .jsonl .ndjson .ipynb",
+    "json": ".ipynb",
     "julia": ".jl",
-    "kotlin": ".kt .kts",
     "make": ".mk makefile gnumakefile",
     "markdown": ".md",
     "ocaml": ".ml .mli",
     "perl": ".pl .pm",
     "powershell": ".ps1",
     "protobuf": ".proto",
-    "python": ".py .pyi .bzl .bazel",
-    "ruby": ".rb .rake .gemspec gemfile rakefile",
-    "rust": ".rs",
+    "python": ".bzl .bazel",
+    "ruby": ".rake .gemspec gemfile rakefile",
     "text": ".txt",
     "toml": ".toml pipfile cargo.lock poetry.lock uv.lock",
-    "typescript": ".ts .cts .mts",
     "xml": ".xml .xsd .xsl .svg .csproj",
     "yaml": ".yaml .yml",
 }
-_NAMED_AS_THEIR_SUFFIX = """awk css dart go graphql java jsx less lua nix php properties r rst scala
-    scss sql svelte swift tex tsx vue zig"""
-_LANGUAGES = {f".{name}": name for name in _NAMED_AS_THEIR_SUFFIX.split()} | {
-    word: language for language, words in _FILES.items() for word in words.split()
-}
+_NAMED_AS_THEIR_SUFFIX = (
+    "awk dart graphql jsx less nix properties r rst scss sql svelte tex vue zig"
+)
+_LANGUAGES = (
+    {f".{suffix}": name for name, it in LANGUAGES.items() for suffix in it.suffixes.split()}
+    | {f".{name}": name for name in _NAMED_AS_THEIR_SUFFIX.split()}
+    | {word: language for language, words in _FILES.items() for word in words.split()}
+)
 
 
 def file_type(path: str) -> str:

@@ -5,6 +5,7 @@ Runs and rounds include the baseline and the final check.
 """
 
 import argparse
+import ast
 import asyncio
 import json
 import os
@@ -23,6 +24,7 @@ from carve.commands.command import Expectation
 from carve.commands.progress import silent
 from carve.commands.session import Experiment, open_session
 from carve.coordinator.reduction import Plan
+from carve.search import tuning
 from carve.search.search import Search
 from carve.search.settings import Hint, Level, Settings
 from carve.tree.scan import Selection, scan
@@ -39,8 +41,8 @@ class Log:
 
     def add(self, score, proposal, answer):
         reproduced, edits, base = answer[0], proposal.edits, proposal.candidate.base
-        sorts = sorted({f"{edit.sort.what}/{edit.sort.why}" for edit in edits}) or [proposal.kind]
-        name = sorts[0] if len(edits) <= 1 else "(groups)"
+        kinds = sorted({f"{edit.kind.what}/{edit.kind.why}" for edit in edits}) or [proposal.kind]
+        name = kinds[0] if len(edits) <= 1 else "(groups)"
         self.runs[name] += 1
         self.passed[name] += reproduced
         errors = re.findall(r"(?m)^.*(?:Error|error|Exception|Exist):.*", answer[1])
@@ -53,7 +55,7 @@ class Log:
             "ok" if reproduced else "--",
             f"{proposal.group.chance if edits else 1:.2f} n={len(edits)}",
             proposal.candidate.size.lines - base.size.lines,
-            ", ".join(sorts[:4]),
+            ", ".join(kinds[:4]),
             repr(detail),
             file=sys.stderr,
         )
@@ -136,7 +138,15 @@ def main():
     parser.add_argument("--jitter", type=float, default=0)
     parser.add_argument("--without", type=Hint, action="append", default=[], metavar="HINT")
     parser.add_argument("--log", action="store_true", help="show every probe, and the result")
-    print(json.dumps(asyncio.run(measure(parser.parse_args()))))
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="in tuning"
+    )
+    args = parser.parse_args()
+    for name, value in (setting.split("=") for setting in args.set):
+        if not hasattr(tuning, name):
+            parser.error(f"carve/search/tuning.py has no {name}")
+        setattr(tuning, name, ast.literal_eval(value))
+    print(json.dumps(asyncio.run(measure(args))))
 
 
 if __name__ == "__main__":

@@ -6,24 +6,24 @@ import pytest
 
 from carve.search.reading.syntax import syntax_errors
 from carve.search.reading.view import View
-from carve.search.sieve import Sieve
+from carve.search.subsets import SubsetTest
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_sieve_finds_the_pairs_that_clash(seed):
+def test_subsets_find_the_pairs_that_clash(seed):
     members = [1 << at for at in range(1, 41)]
     chosen = random.Random(seed).sample(members, 6)
     pairs = {tuple(sorted(chosen[at : at + 2])) for at in (0, 2, 4)}
-    sieve = Sieve(1, members, runs=128, clashes=3)
-    for mask in sieve.masks:
-        sieve.verdicts[mask] = not any(mask & one and mask & other for one, other in pairs)
-    assert set(sieve.clashes()) == pairs
+    subsets = SubsetTest(1, members, runs=128, clashes=3)
+    for mask in subsets.masks:
+        subsets.verdicts[mask] = not any(mask & one and mask & other for one, other in pairs)
+    assert set(subsets.clashes()) == pairs
 
 
 def test_a_cut_that_clashes_with_the_base_is_paired_with_itself():
-    sieve = Sieve(1, [1 << at for at in range(1, 11)], runs=40, clashes=1)
-    sieve.verdicts = {mask: not mask & 16 for mask in sieve.masks}
-    assert list(sieve.clashes()) == [(16, 16)]
+    subsets = SubsetTest(1, [1 << at for at in range(1, 11)], runs=40, clashes=1)
+    subsets.verdicts = {mask: not mask & 16 for mask in subsets.masks}
+    assert list(subsets.clashes()) == [(16, 16)]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import statistics
 import pytest
 
 from carve.oracle.observation import Trace
-from carve.search.passes.lines import SWEEP
+from carve.search.kinds import SWEPT_LINE
 from carve.search.search import Search
 from carve.search.settings import Level, Settings
 
@@ -128,4 +128,4 @@ def test_a_probe_that_hangs_does_not_hold_up_the_last_sweep(tree_of):
         kinds.add(proposal.kind)
         tree = proposal.candidate.tree
         search.tell(proposal, oracle({path: tree.read(path) for path in tree.layout}))
-    assert SWEEP in kinds and not search.finished
+    assert SWEPT_LINE.what in kinds and not search.finished

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgNode
 
+from carve.languages.json import JSON
+from carve.languages.language import TEXT, Shape
+from carve.search import kinds, tuning
+from carve.search.assessment import Assessment
 from carve.search.edit import Edit
-from carve.search.odds import Sort, crowd_risk
-from carve.search.reading.grammar import extent
-from carve.search.reading.languages import COMMENTS
+from carve.search.kinds import EditKind
 from carve.search.reading.outline import Outline, run_length
+from carve.search.reading.syntax import extent, parse
 from carve.search.survey import Survey
 
 _TOKEN = re.compile(r"[ \t]*(?:\w+|\S)|[ \t\r]+|\n")
@@ -18,23 +21,23 @@ _CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{1,3}|.", re.DOTALL)
 _STRING_TEXT = ("string_content", "string_fragment", "interpreted_string_literal_content")
 _WRAPPING = re.compile(r"binary|boolean|unary|not_op|conditional|ternary|parenthesized|cast|await")
 _OPTIONAL_FIELDS = ("type", "return_type", "value", "superclasses")
-_MAX_PARSED_BYTES = 1 << 18
 
 
-def char_edits(survey: Survey) -> Iterator[Edit]:
+def char_edits(assessed: Assessment) -> Iterator[Edit]:
+    survey = assessed.survey
     for path, outline in survey.outlines.items():
         if survey.may_cut(path) and not outline.view.is_wide:
-            yield from _Lister(survey, outline).edits()
+            yield from _CharEdits(survey, outline).edits()
 
 
-class _Lister:
+class _CharEdits:
     def __init__(self, survey: Survey, outline: Outline) -> None:
         self.survey, self.outline, self.view = survey, outline, outline.view
 
     def edits(self) -> Iterator[Edit]:
         text, language = self.view.text, self.outline.language
-        if language and len(text) < _MAX_PARSED_BYTES:
-            nodes = [SgRoot(text, language).root()]
+        if language is not TEXT and len(text) < tuning.MAX_PARSED_BYTES:
+            nodes = [parse(text, language)]
             for node in nodes:
                 nodes += node.children()
                 yield from self._syntax(node)
@@ -42,7 +45,7 @@ class _Lister:
                 for token in _TOKEN.finditer(text, self.view.first):
                     if token[0].strip():
                         start = token.end() - len(token[0].lstrip())
-                        yield self._edit(Sort("token", "code", 0.92), [(start, token.end())], 0.2)
+                        yield self._edit(kinds.CODE_TOKEN, [(start, token.end())], 0.2)
         else:
             tokens = [token.span() for token in _TOKEN.finditer(text, self.view.first)]
             yield from self._pieces("token", tokens, split=True)
@@ -51,14 +54,14 @@ class _Lister:
         kind, (start, end) = node.kind(), extent(node)
         if start == end:
             return
-        if kind in COMMENTS:
+        if kind in self.outline.language.kinds[Shape.COMMENT]:
             start = len(self.view.text[:start].rstrip(" \t"))
-            yield self._edit(Sort("comment", "in a line", 0.01), [(start, end)])
+            yield self._edit(kinds.COMMENT_IN_A_LINE, [(start, end)])
         elif kind in _STRING_TEXT:
             yield from self._pieces("string", [(start, end)], split=True)
         children = node.children()
         named = [extent(child) for child in children if child.is_named()]
-        if self.outline.language == "json":
+        if self.outline.language is JSON:
             return
         # A member of a list goes with the comma on one side of it.
         for at, child in enumerate(children):
@@ -71,15 +74,15 @@ class _Lister:
                     first = extent(children[at - 1])[0]
                 elif not (len(named) == 1 and children[0].kind() in "([{" and at):
                     continue
-                edit = self._edit(Sort("list member", "", 0.5), [(first, last)])
+                edit = self._edit(kinds.LIST_MEMBER, [(first, last)])
                 if self.survey.is_last:  # As with lines, a cut anywhere may have freed it.
                     edit.id, edit.is_required = hash((self.survey.tree.key, edit.id)), True
-                    edit.sort = Sort("list member", "again", 0.85)
+                    edit.kind = kinds.LIST_MEMBER_AGAIN
                 yield edit
         if _WRAPPING.search(kind) or kind in ("call", "call_expression"):
             arguments = node.field("arguments")
             for first, last in map(extent, arguments.named_children()) if arguments else named:
-                yield self._edit(Sort("operand", "", 0.7), [(start, first), (last, end)])
+                yield self._edit(kinds.OPERAND, [(start, first), (last, end)])
         if (
             "parameter" in kind
             or "definition" in kind
@@ -88,15 +91,17 @@ class _Lister:
             for name in _OPTIONAL_FIELDS:
                 if (part := node.field(name)) and (first := extent(part)[0]) > start:
                     before = max((last for _, last in named if last <= first), default=first)
-                    yield self._edit(Sort("annotation", name, 0.3), [(before, extent(part)[1])])
+                    yield self._edit(
+                        kinds.ANNOTATION._replace(why=name), [(before, extent(part)[1])]
+                    )
 
     def _pieces(self, what: str, pieces: list[tuple[int, int]], split: bool) -> Iterator[Edit]:
         """Each piece, or each run of them, and the characters of the pieces that stayed."""
         step = run_length(len(pieces))
-        sort = Sort(what, "", crowd_risk(0.4, -(-len(pieces) // step)))
+        kind = kinds.UNKNOWN.of(what).among(-(-len(pieces) // step))
         for at in range(0, len(pieces), step):
             start, end = pieces[at][0], pieces[at : at + step][-1][1]
-            edit = self._edit(sort, [(start, end)])
+            edit = self._edit(kind, [(start, end)])
             yield edit
             if split and edit.id in self.survey.memory.rejected:
                 if step > 1:
@@ -109,8 +114,8 @@ class _Lister:
                 ):
                     yield from self._pieces("character", chars, split=False)
 
-    def _edit(self, sort: Sort, ranges: list[tuple[int, int]], reach: float = 1) -> Edit:
+    def _edit(self, kind: EditKind, ranges: list[tuple[int, int]], reach: float = 1) -> Edit:
         spans = tuple(self.view.cut(start, end) for start, end in ranges if start < end)
         size = sum(end - start for start, end in ranges)
         name = hash((self.outline.seed, *(offset for span in spans for offset in span[:2])))
-        return Edit(name, sort, self.view.path, spans, size / 40, reach)
+        return Edit(name, kind, self.view.path, spans, size / 40, reach)

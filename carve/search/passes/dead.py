@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from carve.search import sorts
+from carve.languages.language import Part
+from carve.search import guesses, tuning
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
 from carve.search.passes.unwrap import idle_try_edit, is_only_handler
 from carve.search.reading.names import KEYWORD, MEMBER, QUOTED
-from carve.search.reading.outline import Key, Part, Unit
-
-_MAX_NAMESAKES = 3
+from carve.search.reading.outline import Key, Unit
 
 
 def dead_edits(assessed: Assessment) -> Iterator[Edit]:
@@ -30,7 +29,7 @@ def dead_edits(assessed: Assessment) -> Iterator[Edit]:
                     continue
             if unit not in liveness.live and not unit.is_filler:
                 edits[unit] = assessed.deletion(
-                    unit, Action.DELETE_DEAD, sorts.dead(unit, liveness)
+                    unit, Action.DELETE_DEAD, guesses.dead(unit, liveness)
                 )
                 yield edits[unit]
     _link(
@@ -49,7 +48,7 @@ def _link(assessed: Assessment, edits: dict[Unit, Edit]) -> None:
             for key in inner.keys:
                 defined[key].append(unit)
     for key, namesakes in defined.items():
-        if key[0] in (MEMBER, QUOTED) and len(namesakes) > _MAX_NAMESAKES:
+        if key[0] in (MEMBER, QUOTED) and len(namesakes) > tuning.MAX_NAMESAKES:
             defined[key] = [unit for unit in namesakes if liveness.was_called(unit) is not False]
     for unit, edit in edits.items():
         if unit not in liveness.unexecuted or unit.part is Part.CLAUSE:

@@ -3,64 +3,61 @@
 import re
 from collections.abc import Iterator
 
+from carve.languages.language import TEXT, Part
+from carve.search import kinds, tuning
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
-from carve.search.odds import Sort
+from carve.search.kinds import Outlook
 from carve.search.passes.parameters import parameter_edits
 from carve.search.passes.unwrap import is_only_handler, unwrap_edits
-from carve.search.reading.languages import FILE_SCOPED
-from carve.search.reading.outline import Part, Unit
+from carve.search.reading.outline import Unit
 from carve.search.settings import Level
 
 _HEADER = re.compile(r"\s*package\b")
-_MAX_USERS = 8
-_WORTH_A_CUT_INSIDE = 1.5  # A line is changed only to free others.
-# In a large tree, small and doubtful cuts are not even listed until it has shrunk.
-_MAX_LISTED = 2500
 
 
 def live_edits(assessed: Assessment) -> Iterator[Edit]:
     survey, live = assessed.survey, assessed.liveness.live
     gains = sorted(assessed.gain.values(), reverse=True)
-    least = gains[_MAX_LISTED] if len(gains) > _MAX_LISTED and not survey.is_last else 0
+    least = gains[tuning.MAX_LISTED] if len(gains) > tuning.MAX_LISTED and not survey.is_last else 0
     skips_lines = survey.settings.level is Level.BLOCKS
     for outline in survey.outlines.values():
         # A build opens every source file, also one that has nothing left but its header.
         rest = (unit for unit in outline.root.children if unit in live)
-        is_built = outline.language and not assessed.users.get(outline.root)
+        is_built = outline.language is not TEXT and not assessed.users.get(outline.root)
         if (
             is_built
-            and outline.language not in FILE_SCOPED
+            and not outline.language.is_file_scoped
             and outline.root in live
             and all(_HEADER.match(u.text) for u in rest)
         ):
-            yield assessed.deletion(outline.root, Action.HOLLOW, Sort("file", "only a header", 0.1))
+            yield assessed.deletion(outline.root, Action.EMPTY, kinds.ONLY_A_HEADER)
         for unit in outline.units:
             if unit not in live or (skips_lines and unit.lines < 2) or unit.is_filler:
                 continue
             if is_only_handler(unit):
                 continue
-            if unit.shares_line and assessed.gain[unit] < _WORTH_A_CUT_INSIDE:
+            if unit.shares_line and assessed.gain[unit] < tuning.WORTH_A_CUT_INSIDE:
                 continue
-            sort, is_large = assessed.sorts[unit], assessed.gain[unit] >= least
-            if is_large or sort.risk < 0.3:
+            kind, is_large = assessed.kinds[unit], assessed.gain[unit] >= least
+            if is_large or kind.outlook is Outlook.SPARE:
                 action = Action.DELETE_DEAD if assessed.seemed_dead(unit) else Action.DELETE
-                edit = assessed.deletion(unit, action, sort)
-                edit.is_passenger = False
+                edit = assessed.deletion(unit, action, kind)
+                edit.only_if_needed = False
                 yield edit
             if is_large:
                 yield from _with_users(unit, assessed)
                 yield from parameter_edits(unit, assessed)
                 # Keeping part of a unit waits until its deletion has had its chance.
-                for edit in (*_hollow(unit, assessed), *unwrap_edits(unit, assessed)):
+                for edit in (*_empty_body(unit, assessed), *unwrap_edits(unit, assessed)):
                     edit.reach *= assessed.stays[unit]
                     yield edit
 
 
-def _hollow(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
-    if sort := assessed.hollow.get(unit):
+def _empty_body(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
+    if kind := assessed.body_kinds.get(unit):
         spans = tuple(member.span for member in unit.arms[0].units)
-        edit = assessed.edit(unit, Action.HOLLOW, sort, spans, assessed.gain[unit] - 2)
+        edit = assessed.edit(unit, Action.EMPTY, kind, spans, assessed.gain[unit] - 2)
         edit.bodies = tuple(unit.arms)
         yield edit
 
@@ -74,15 +71,14 @@ def _with_users(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
         for user in assessed.users.get(member, ()):
             if not any(other.holds(user) for other in closed):
                 closed.append(user)
-            if len(closed) > _MAX_USERS:
+            if len(closed) > tuning.MAX_USERS_CUT:
                 return
-    may_cut = assessed.survey.may_cut
-    if len(closed) < 3 or any(assessed.is_shown(u) or not may_cut(u.outline.path) for u in closed):
+    if len(closed) < 3 or any(map(assessed.is_shown, closed)):
         return
     has_stayed = any(assessed.stays[user] == 1 for user in closed[1:])
-    sort = Sort("with users", "that stayed", 0.95) if has_stayed else Sort("with users", "", 0.82)
-    edit = assessed.deletion(unit, Action.WITH_USERS, sort)
+    kind = kinds.WITH_USERS_THAT_STAYED if has_stayed else kinds.WITH_USERS
+    edit = assessed.deletion(unit, Action.WITH_USERS, kind)
     edit.gain = sum(member.lines for member in closed)
-    edit.sort = assessed.for_size(sort, unit, edit.gain)
-    edit.along = tuple(assessed.deletion(user, Action.DELETE, sort) for user in closed[1:])
+    edit.kind = assessed.for_size(kind, unit, edit.gain)
+    edit.along = tuple(assessed.deletion(user, Action.DELETE, kind) for user in closed[1:])
     yield edit

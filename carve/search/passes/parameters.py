@@ -3,28 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from carve.languages.language import Part
+from carve.search import kinds, tuning
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
-from carve.search.odds import Sort
 from carve.search.reading.names import KEYWORD, STRING, WORD
-from carve.search.reading.outline import Outline, Part, Unit
+from carve.search.reading.outline import Outline, Unit
 
-_SORT = Sort("parameter", "with its arguments", 0.35)
 _PUNCTUATION = re.compile(STRING.pattern + r"|[,()\[\]{}]")
 _NAMED = re.compile(r"(\w+)=(?!=)")
-_MAX_CALLERS = 12
-# In these the name comes first, and the type after it.
-_NAME_FIRST = (
-    "python",
-    "javascript",
-    "typescript",
-    "tsx",
-    "go",
-    "rust",
-    "kotlin",
-    "scala",
-    "swift",
-)
 
 _Range = tuple[int, int]
 
@@ -36,7 +23,7 @@ def parameter_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     ):
         return
     words = WORD.findall(unit.text)
-    name = words[0 if unit.outline.language in _NAME_FIRST else -1] if words else "self"
+    name = words[0 if unit.outline.language.is_name_first else -1] if words else "self"
     rest = function.outline.masked[unit.end : function.end]
     if name in ("self", "cls") or unit.text.lstrip()[0] in "*." or name in WORD.findall(rest):
         return
@@ -50,9 +37,12 @@ def parameter_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     along = [_cut(outline, where) for outline, where in cuts]
     if not along:  # It may be called under another name.
         arguments = assessed.liveness.definers.get((KEYWORD, name), [])[:3]
-        along = [assessed.deletion(argument, Action.DELETE, _SORT) for argument in arguments]
-    if along and all(assessed.survey.may_cut(edit.path) for edit in along):
-        edit = assessed.deletion(unit, Action.WITH_USERS, _SORT)
+        along = [
+            assessed.deletion(argument, Action.DELETE, kinds.UNREAD_PARAMETER)
+            for argument in arguments
+        ]
+    if along:
+        edit = assessed.deletion(unit, Action.WITH_USERS, kinds.UNREAD_PARAMETER)
         edit.along, edit.gain = tuple(along), unit.lines + len(along)
         # What it is passed to changes as callers go, and then it deserves another try.
         edit.id += 16 * len(along)
@@ -63,11 +53,14 @@ def _callers(function: Unit, assessed: Assessment) -> list[tuple[Unit, str]]:
     """The units that may call it or declare it again, each with the name that it would use."""
     liveness, name, owner = assessed.liveness, function.names[0], function.parent
     if name in ("__init__", "constructor") and owner and owner.names:
-        users = liveness.users_of(owner)[:_MAX_CALLERS]
+        users = liveness.users_of(owner)[: tuning.MAX_CALLERS_CUT]
         heirs = [(user, "__init__|super") for user in users if user.part is Part.TYPE]
         return heirs + [(user, owner.names[0]) for user in users if user.part is not Part.TYPE]
     prototypes = [u for key in function.keys for u in liveness.definers[key] if not u.is_scope]
-    return [(user, name) for user in (liveness.users_of(function) + prototypes)[:_MAX_CALLERS]]
+    return [
+        (user, name)
+        for user in (liveness.users_of(function) + prototypes)[: tuning.MAX_CALLERS_CUT]
+    ]
 
 
 def _cuts(caller: Unit, callee: str, name: str, position: int) -> Iterator[tuple[Outline, _Range]]:
@@ -107,4 +100,4 @@ def _arguments(masked: str, start: int, stop: int) -> list[_Range]:
 
 
 def _cut(outline: Outline, where: _Range) -> Edit:
-    return Edit(0, _SORT, outline.path, (outline.view.cut(*where),), 0)
+    return Edit(0, kinds.UNREAD_PARAMETER, outline.path, (outline.view.cut(*where),), 0)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from carve.languages.language import Part
+from carve.search import kinds
 from carve.search.assessment import Action, Assessment
 from carve.search.edit import Edit
-from carve.search.odds import Sort
+from carve.search.kinds import EditKind
 from carve.search.reading.names import WORD
-from carve.search.reading.outline import Body, Part, Unit
-from carve.search.sorts import UNWRAP
+from carve.search.reading.outline import Body, Unit
 from carve.tree.delta import Span, Spans
 
 _INDENT = re.compile(r"[ \t]*")
@@ -29,13 +30,11 @@ def unwrap_edits(unit: Unit, assessed: Assessment) -> Iterator[Edit]:
     for arm in arms:
         freed = gain[unit] - sum(gain.get(member, member.lines) for member in arm.units)
         action = Action.UNWRAP + 1 + arm.header - unit.anchor
-        sort = _sort_of(unit, arm, len(arms), assessed)
-        yield assessed.edit(unit, action, sort, _keep_only(unit, [arm]), max(1, freed))
+        kind = _kind_of(unit, arm, len(arms), assessed)
+        yield assessed.edit(unit, action, kind, _keep_only(unit, [arm]), max(1, freed))
     if len(arms) > 1 and (spans := _without_first_arm(unit)):
-        sort = (
-            Sort("first arm", "", 0.6) if arms[0] in unit.arms else Sort("first arm", "idle", 0.05)
-        )
-        yield assessed.edit(unit, Action.BEHEAD, sort, spans, 2)
+        kind = kinds.FIRST_ARM if arms[0] in unit.arms else kinds.IDLE_FIRST_ARM
+        yield assessed.edit(unit, Action.DROP_FIRST_ARM, kind, spans, 2)
 
 
 def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
@@ -47,9 +46,7 @@ def idle_try_edit(unit: Unit, assessed: Assessment) -> Edit | None:
         return None
     if not (arms := _live_arms(unit, assessed)):
         return None
-    edit = assessed.edit(
-        unit, Action.UNWRAP, Sort(UNWRAP, "idle try", 0.01), _keep_only(unit, arms), 3
-    )
+    edit = assessed.edit(unit, Action.UNWRAP, kinds.IDLE_TRY, _keep_only(unit, arms), 3)
     edit.reach = 1
     return edit
 
@@ -63,22 +60,22 @@ def is_only_handler(unit: Unit) -> bool:
     return all(_ELSE.match(masked, other.start) for other in others)
 
 
-def _sort_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> Sort:
+def _kind_of(unit: Unit, arm: Body, live_arms: int, assessed: Assessment) -> EditKind:
     masked = unit.outline.masked
     if bound := _BINDS.search(masked, unit.start, arm.units[0].start):
         inside = WORD.findall(masked, arm.units[0].start, arm.units[-1].end)
         if not set(WORD.findall(bound[1] or bound[2] or "")).isdisjoint(inside):
-            return Sort(UNWRAP, "binds a name", 0.97)
+            return kinds.BINDS_A_NAME
     if unit.part is not Part.BRANCH:
-        return Sort(UNWRAP, unit.part, 0.6 if unit.part is Part.LOOP else 0.8)
+        return kinds.LOOP_BODY if unit.part is Part.LOOP else kinds.OTHER_BLOCK
     if arm.units[-1].part is Part.RETURN and unit.body:
         following = unit.body.units[unit.body.units.index(unit) + 1 :]
         if any(member in assessed.liveness.live for member in following[:5]):
-            return Sort(UNWRAP, "early exit", 0.7)
+            return kinds.EARLY_EXIT
     if live_arms > 1:
-        return Sort(UNWRAP, "one of several", 0.6)
+        return kinds.ONE_OF_SEVERAL_ARMS
     has_run = assessed.clues.ran(unit.outline.path, *unit.span[:2])
-    return Sort(UNWRAP, "ran", 0.15) if has_run else Sort(UNWRAP, "", 0.35)
+    return kinds.ARM_THAT_RAN if has_run else kinds.ONLY_ARM
 
 
 def _live_arms(unit: Unit, assessed: Assessment) -> list[Body]:

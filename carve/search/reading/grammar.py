@@ -1,76 +1,45 @@
 """Outlining a file along its syntax."""
 
-import functools
 import re
 from collections.abc import Callable, Sequence
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgNode
 
-from carve.search.reading import languages as lang
-from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+from carve.languages.language import Part, Shape
+from carve.search import tuning
+from carve.search.reading.outline import Body, Member, Outline, Unit, run_length
+from carve.search.reading.syntax import extent, find_all, parse
 
-_MAX_DEPTH = 80
 _NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
-_GO_GROUP = re.compile(r"(const|var) \(")
 _RETURNS_VALUE = re.compile(r"\s*return\s*[^\s;]")
 _HEADER_FIELDS = ("condition", "name", "value")
-
+_LISTS = {Shape.ITEMS: Part.ITEM, Shape.ARGUMENTS: Part.ARGUMENT, Shape.PARAMETERS: Part.PARAMETER}
 
 # Whether anything between two original offsets ran, if that is known.
 Ran = Callable[[int, int], bool | None]
 
 
-def extent(node: SgNode) -> tuple[int, int]:
-    where = node.range()
-    return where.start.index, where.end.index
-
-
-@functools.cache
-def _comment_kinds(language: str) -> list[str]:
-    def is_known(kind: str) -> bool:
-        try:
-            SgRoot("", language).root().find(kind=kind)
-        except RuntimeError:
-            return False
-        return True
-
-    return list(filter(is_known, lang.COMMENTS))
-
-
 def read_syntax(outline: Outline, ran: Ran | None) -> None:
-    assert outline.language
-    root = SgRoot(lang.parsable(outline.view.text, outline.language), outline.language).root()
-    comments = [
-        node for kind in _comment_kinds(outline.language) for node in root.find_all(kind=kind)
-    ]
-    outline.mask(sorted(map(extent, comments)))
-    _Reader(outline, ran).add_members(
+    root = parse(outline.view.text, outline.language)
+    outline.mask(sorted(map(extent, find_all(root, outline.language, Shape.COMMENT))))
+    _Outliner(outline, ran).add_members(
         root.named_children(), outline.root, Body(is_code=True), None, 0
     )
 
 
-class _Reader:
+class _Outliner:
     def __init__(self, outline: Outline, ran: Ran | None) -> None:
         self.ran = ran
         self.outline, self.masked, self.view = outline, outline.masked, outline.view
-        self.language = outline.language or ""
-        self.open_lists = lang.OPEN_LISTS | (
-            lang.SHELL_OPEN_LISTS if self.language == "bash" else set()
-        )
+        self.language = language = outline.language
+        self.kinds, self.parts = language.kinds, language.parts
+        self.lists = {kind: part for shape, part in _LISTS.items() for kind in self.kinds[shape]}
 
     def add_members(
         self, nodes: Sequence[SgNode], parent: Unit, body: Body, part: Part | None, depth: int
     ) -> None:
         """`part` is that of a list's items. A statement's follows from its kind."""
-        nodes = [node for node in nodes if node.kind() not in lang.COMMENTS]
-        # An attribute stands beside what it is on, and must go with it.
-        starts = [extent(node)[0] for node in nodes]
-        for at in range(1, len(nodes)) if self.language == "rust" else ():
-            if nodes[at - 1].kind() == "attribute_item":
-                starts[at] = starts[at - 1]
-        if self.language == "rust":
-            kept = [at for at, node in enumerate(nodes) if node.kind() != "attribute_item"]
-            nodes, starts = [nodes[at] for at in kept], [starts[at] for at in kept]
+        nodes, starts = self._members(nodes)
         step = run_length(len(nodes))
         if self.ran and nodes and parent.is_scope and body.is_code:
             whole = self.view.cut(starts[0], extent(nodes[-1])[1])
@@ -90,7 +59,7 @@ class _Reader:
             cut = self.view.cut
             room = cut(*lines) if lines and body.filler else None
             body.members.append(Member(cut(start, end, body.filler), comma and cut(*comma), room))
-            if not lines and node.kind() in lang.NAMED_MEMBERS:
+            if not lines and node.kind() in self.kinds[Shape.NAMED_MEMBER]:
                 lines = (start, comma[1] if comma else end)
             if step > 1 and lines:
                 self.outline.add(part or Part.BLOCK, parent, *lines, start, body, is_run=True)
@@ -98,6 +67,23 @@ class _Reader:
                 self._add_unit(node, parent, lines, start, body, part, depth)
             elif step == 1:
                 self._visit(node, parent, depth)
+
+    def _members(self, nodes: Sequence[SgNode]) -> tuple[list[SgNode], list[int]]:
+        """The members of a list, and where each starts with what stands before it."""
+        members, starts, prefix = [], [], None
+        for node in nodes:
+            kind, (start, end) = node.kind(), extent(node)
+            # A lone word that the grammar cannot place is most likely a keyword newer than it.
+            is_keyword = kind == "ERROR" and self.masked[start:end].isalpha()
+            if kind in self.kinds[Shape.ATTRIBUTE] or (
+                is_keyword and self.masked.startswith(" ", end)
+            ):
+                prefix = start if prefix is None else prefix
+            elif kind not in self.kinds[Shape.COMMENT]:
+                members.append(node)
+                starts.append(start if prefix is None else prefix)
+                prefix = None
+        return members, starts
 
     def _trimmed_end(self, node: SgNode) -> int:
         start, end = extent(node)
@@ -116,48 +102,54 @@ class _Reader:
         depth: int,
     ) -> None:
         inner, kind = node, node.kind()
-        if kind in lang.WRAPPERS and (wrapped := node.field(lang.WRAPPERS[kind])):
+        if kind in self.language.wrappers and (wrapped := node.field(self.language.wrappers[kind])):
             inner, kind, mark = wrapped, wrapped.kind(), extent(wrapped)[0]
-        part = part or lang.PARTS.get(kind, Part.STATEMENT)
-        if part is Part.STATEMENT and self.language == "python" and _is_docstring(node):
+        part = part or self.parts.get(kind, Part.STATEMENT)
+        if part is Part.STATEMENT and self.language.has_docstrings and _is_docstring(node):
             part = Part.COMMENT
-        if self.language == "go" and _GO_GROUP.match(self.masked, mark):
+        if (group := self.language.declaration_group) and group.match(self.masked, mark):
             part = Part.BRANCH
         unit = self.outline.add(part, parent, *lines, mark, body)
         if part in (Part.FUNCTION, Part.TYPE, Part.VALUE):
             unit.names = _declared_names(inner)
             unit.is_scope = part is Part.FUNCTION
-        if part is not Part.COMMENT and not (part is Part.IMPORT and self.language == "python"):
+        if part is not Part.COMMENT and not (part is Part.IMPORT and self.language.module_import):
             self._visit(node, unit, depth + 1)
 
     def _visit(self, node: SgNode, unit: Unit, depth: int) -> None:
         """Find the lists inside a node, which belongs to `unit`."""
         start, end = extent(node)
-        if depth > _MAX_DEPTH or end - start < max(1, self.outline.smallest):
+        if depth > tuning.MAX_DEPTH or end - start < max(1, self.outline.smallest):
             return
         kind = node.kind()
         is_flat = self.masked.find("\n", start, end) < 0
-        if is_flat and self.language == "python" and _NAMED_MEMBER.search(self.masked, start, end):
+        if (
+            is_flat
+            and self.kinds[Shape.NAMED_MEMBER]
+            and _NAMED_MEMBER.search(self.masked, start, end)
+        ):
             is_flat = "string" in kind
         # Where blocks have no brackets, one of a single line may still have that line to itself.
-        if is_flat and not (kind in lang.BARE_LISTS and self.outline.whole_lines(start, end)):
+        if is_flat and not (
+            kind in self.kinds[Shape.BARE_STATEMENTS] and self.outline.whole_lines(start, end)
+        ):
             return
-        if kind in lang.CODE_LISTS or kind == "ERROR":
+        if kind in self.kinds[Shape.STATEMENTS] or kind == "ERROR":
             members = node.named_children()
             if len(members) == 1 and members[0].kind() == "statement_list":
                 members = members[0].named_children()
             self._add_arm(members, unit, depth)
-        elif part := lang.ITEM_LISTS.get(kind):
+        elif part := self.lists.get(kind):
             is_one_line = self.masked.find("\n", start, end) < 0
             body = Body(
-                strict_commas=self.language not in lang.LOOSE_COMMAS
+                strict_commas=not self.language.allows_last_comma
                 or (is_one_line and part is not Part.ITEM)
             )
             self.add_members(node.named_children(), unit, body, part, depth)
-        elif kind in self.open_lists:
+        elif kind in self.kinds[Shape.HEADED_STATEMENTS]:
             header = [extent(it) for name in _HEADER_FIELDS for it in node.field_children(name)]
             rest = [child for child in node.named_children() if extent(child) not in header]
-            clauses = [child for child in rest if lang.PARTS.get(child.kind()) is Part.CLAUSE]
+            clauses = [child for child in rest if self.parts.get(child.kind()) is Part.CLAUSE]
             if kind.startswith("preproc"):
                 clauses = [child for child in clauses if child.kind().startswith("preproc")]
             self._add_arm([child for child in rest if child not in clauses], unit, depth)
@@ -166,28 +158,28 @@ class _Reader:
         elif "string" in kind or "heredoc" in kind:
             self.outline.strings.append((start, end))
         else:
-            unit.is_scope |= kind in lang.FUNCTION_VALUES
+            unit.is_scope |= kind in self.kinds[Shape.FUNCTION_VALUE]
             self._look_into(node, unit, depth)
 
     def _look_into(self, node: SgNode, unit: Unit, depth: int) -> None:
-        is_control = lang.PARTS.get(node.kind()) in (Part.BRANCH, Part.LOOP, Part.CLAUSE)
+        is_control = self.parts.get(node.kind()) in (Part.BRANCH, Part.LOOP, Part.CLAUSE)
         else_at = None
         for child in node.children():
             kind = child.kind()
-            if not child.is_named():
+            if kind == "else" and child.is_leaf():
                 # Some grammars have no node for the clause that this word opens.
-                if kind == "else" and node.kind() == "if_statement":
+                if self.parts.get(node.kind()) is Part.BRANCH:
                     else_at = extent(child)[0]
-            elif kind in lang.COMMENTS:
+            elif not child.is_named() or kind in self.kinds[Shape.COMMENT]:
                 continue
-            elif else_at is not None or lang.PARTS.get(kind) is Part.CLAUSE:
+            elif else_at is not None or self.parts.get(kind) is Part.CLAUSE:
                 self._add_clause(child, else_at or extent(child)[0], unit, depth)
             elif kind == "decorator" and (lines := self.outline.whole_lines(*extent(child))):
                 self._add_unit(child, unit, lines, extent(child)[0], None, None, depth)
             elif (
                 is_control
                 and kind.endswith("_statement")
-                and kind not in lang.CODE_LISTS
+                and kind not in self.kinds[Shape.STATEMENTS]
                 and self.outline.whole_lines(*extent(child))
             ):
                 self._add_arm([child], unit, depth, filler=b";")  # A body without braces.
@@ -197,13 +189,13 @@ class _Reader:
     def _add_arm(
         self, nodes: Sequence[SgNode], unit: Unit, depth: int, filler: bytes = b""
     ) -> None:
-        if unit.is_scope and self.language in lang.DEAD_ENDS and nodes:
-            is_typed = (
-                self.language == "rust" and "->" in self.masked[unit.start : extent(nodes[0])[0]]
-            )
+        language = self.language
+        if unit.is_scope and language.dead_end and nodes:
+            header = self.masked[unit.start : extent(nodes[0])[0]]
+            is_typed = language.result_mark and language.result_mark in header
             if is_typed or _RETURNS_VALUE.match(self.masked, extent(nodes[-1])[0]):
-                filler = lang.DEAD_ENDS[self.language]
-        body = Body(lang.FILLERS.get(self.language, filler), is_code=True, header=unit.anchor)
+                filler = language.dead_end
+        body = Body(language.filler or filler, is_code=True, header=unit.anchor)
         block: Unit | None = unit
         while block and block.part is Part.CLAUSE:
             block = block.parent

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+from carve.languages.language import Part
+from carve.search.reading.outline import Body, Member, Outline, Unit, run_length
 
 # Only extents matter, so numbers are not converted, however long they are.
 _DECODER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)

@@ -8,12 +8,12 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
 from pygments.util import ClassNotFound
 
+from carve.languages.language import Part
+from carve.search import tuning
 from carve.search.reading.names import STRING
-from carve.search.reading.outline import Body, Member, Outline, Part, Unit, run_length
+from carve.search.reading.outline import Body, Member, Outline, Unit, run_length
 from carve.tree.file_types import file_type
 
-_MAX_DEPTH = 80
-_MAX_LEXED = 300_000  # Pygments reads about this much in a second.
 _CLOSES = re.compile(r"[)\]}]|</|(end\w*|fi|done|esac|until)\b", re.IGNORECASE)
 _CONTINUES = re.compile(r"[})]?\s*(else|els?e?if|except|catch|finally|rescue|ensure)\b|\{\s*$")
 _CONTROL = re.compile(r"(if|unless|try|with|eval|do|begin|switch|case)\b|\{")
@@ -54,7 +54,7 @@ def read_layout(outline: Outline, plain: bool) -> None:
 
 def _mask_comments(outline: Outline) -> None:
     text = outline.view.text
-    lexer = _lexer_for(outline.path) if len(text) < _MAX_LEXED else None
+    lexer = _lexer_for(outline.path) if len(text) < tuning.MAX_LEXED_BYTES else None
     if lexer is None:
         outline.mask([match.span() for match in _HASH_COMMENT.finditer(text)])
         return
@@ -100,7 +100,7 @@ class _Blocks:
             )
             unit = self.outline.add(part, parent, head.start, last.end, mark, body, is_run=step > 1)
             body.members.append(Member(unit.span))
-            if step == 1 and part is Part.BLOCK and depth < _MAX_DEPTH:
+            if step == 1 and part is Part.BLOCK and depth < tuning.MAX_DEPTH:
                 self._add_arms(unit, head.text, marks, depth)
 
     def _add_arms(self, unit: Unit, header: str, marks: list[int], depth: int) -> None:

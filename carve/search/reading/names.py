@@ -7,8 +7,9 @@ costs a probe, never the result.
 import re
 from collections.abc import Hashable, Iterable
 
-from carve.search.reading.languages import FILE_SCOPED, NAMED_IMPORTS
-from carve.search.reading.outline import Body, Key, Member, Outline, Part, Tether, Unit
+from carve.languages.json import JSON
+from carve.languages.language import TEXT, Part
+from carve.search.reading.outline import Body, Declaration, Key, Member, Outline, Unit
 
 # Scopes that all files share. The others are a function's unit, a file's path and a module.
 MEMBER = "."  # After a dot; in most languages, any name that is not local.
@@ -24,7 +25,8 @@ _DOTTED = re.compile(r"(\w*)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
 _KEYWORD = re.compile(r"\s*([A-Za-z_]\w*)=(?!=)")
 _SIGNATURE_NAME = re.compile(r"[(,]\s*(\w+)")
 _ASSIGNMENT = re.compile(
-    r"""\s*(?P<declares>(?:(?:export|pub|static|const|let|var|val|my|our|local|mut|readonly)\s+)*)
+    r"""\s*(?P<declares>(?:(?:export|pub|static|const|let|var|val|my|our|local|mut|readonly
+    |using|await(?=\s+using))\s+)*)
     (?P<targets>[$@%]?[A-Za-z_][\w$]*(?:(?:\.|->)\w+)*(?:\s*,\s*[A-Za-z_][\w.]*)*|[{(\[][\w\s,:$@%]*[})\]])
     \s*(?::(?!=)[^=\n]*?)?(?P<operator>:=|[-+*/|&]?=(?![=~>])|;?\s*$)""",
     re.VERBOSE,
@@ -32,11 +34,9 @@ _ASSIGNMENT = re.compile(
 _ITEM_KEY = re.compile(r"""\s*["']?([A-Za-z_][\w-]*)["']?\s*(?::|=(?!=))""")
 _PARAMETER = re.compile(r"\s*[*.]*([A-Za-z_]\w*)")
 _CALL = re.compile(r"[\w)\]]\(|\b(await|yield|new)\b|\+\+|--")
-_PYTHON_IMPORT = re.compile(r"\s*(?:from\s+([\w.]+)\s+)?import\b")
-_PYTHON_IMPORTED = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?(\s*,[ \t]*)?")
+_IMPORTED = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?(\s*,[ \t]*)?")
 _ANNOTATED = (Part.FUNCTION, Part.PARAMETER)
 _ANNOTATION = re.compile(r"(?:->|:)[ \t]*[\w.| ]+(?:\[[^=\n]*\])?[\w.| ]*")
-_SCRIPT_IMPORT = re.compile(r"\s*import\b(.*?)\bfrom\b", re.DOTALL)
 
 
 def stem_of(path: str) -> str:
@@ -54,8 +54,6 @@ def add_names(outline: Outline) -> None:
 class _Namer:
     def __init__(self, outline: Outline) -> None:
         self.outline, self.language = outline, outline.language
-        self.is_file_scoped = self.language in FILE_SCOPED
-        self.is_data = self.language in (None, "json", "bash")
         self.has_lazy_annotations = "from __future__ import annotations" in outline.masked
         self.module = "module " + stem_of(outline.path)
         self.locals: dict[Unit, set[str]] = {}
@@ -72,7 +70,10 @@ class _Namer:
         self.texts[root] = _own_text(root)
         for unit in self.outline.units[1:]:
             is_unread = (
-                unit.part is Part.BLOCK and self.language and unit.parent and unit.parent.is_scope
+                unit.part is Part.BLOCK
+                and self.language is not TEXT
+                and unit.parent
+                and unit.parent.is_scope
             )
             if unit.part is not Part.COMMENT and not is_unread:
                 self._define(unit, _own_text(unit))
@@ -83,21 +84,22 @@ class _Namer:
         }
         for unit, text in self.texts.items():
             unit.uses += tuple(self._uses(unit, text))
-        if self.language == "go":
-            self.outline.tethers = _tethers(self.outline)
-        if self.language == "python":
+        if self.language.refuses_unused:
+            self.outline.must_be_used = _declarations(self.outline)
+        if self.language.module_import:
             root.uses += tuple((MODULE, package) for package in path.split("/")[:-1])
 
     def _define(self, unit: Unit, text: str) -> None:
-        part = unit.part
-        if part is Part.IMPORT and self.language == "python":
-            return self._define_python_import(unit, text)
-        if part is Part.IMPORT and (clause := _SCRIPT_IMPORT.match(text)):
+        part, language = unit.part, self.language
+        if part is Part.IMPORT and language.module_import:
+            return self._define_module_import(unit, text, language.module_import.match(text))
+        clause = part is Part.IMPORT and language.names_import and language.names_import.match(text)
+        if clause:
             words = [word for word in WORD.findall(clause[1]) if word not in ("as", "type")]
             unit.uses = tuple((MEMBER, word) for word in words)
             self._declare(unit, words)
             text = text[clause.end() :]
-        elif part is Part.IMPORT and self.language in NAMED_IMPORTS:
+        elif part is Part.IMPORT and language.imports_one_name:
             # Go's may have an alias first, and a version last.
             words = [word for word in WORD.findall(text) if not re.fullmatch(r"import|v\d+", word)]
             has_alias = re.match(r'\s*(import\s+)?(?!import)\w+\s+"', text)
@@ -117,7 +119,11 @@ class _Namer:
                 )
             if part is Part.VALUE and _CALL.search(text.partition("=")[2]):
                 unit.part = Part.EFFECT
-        elif part is Part.PARAMETER and self.is_file_scoped and (found := _PARAMETER.match(text)):
+        elif (
+            part is Part.PARAMETER
+            and self.language.is_file_scoped
+            and (found := _PARAMETER.match(text))
+        ):
             name, text = found[1], text[found.end() :]
             if name not in ("self", "cls") and unit.parent:
                 self.locals.setdefault(unit.parent, set()).add(name)
@@ -156,12 +162,14 @@ class _Namer:
 
     def _define_assignment(self, unit: Unit, text: str, found: re.Match[str]) -> str:
         targets, operator, rest = found["targets"], found["operator"], text[found.end() :]
-        is_annotation = self.language == "python" and ":" in found[0]
+        is_annotation = self.language.assigning_declares and ":" in found[0]
         if "=" not in operator and not (found["declares"] or is_annotation):
             return text
         if targets == "module.exports":
             return rest
         unit.part = Part.EFFECT if _CALL.search(rest) and not unit.is_scope else Part.VALUE
+        if "using" in found["declares"]:
+            unit.part = Part.EFFECT  # It is disposed of, whatever it holds.
         if rest.lstrip().startswith("require("):
             unit.part = Part.IMPORT
         # `x += 1` reads x as well.
@@ -177,7 +185,7 @@ class _Namer:
                 plain.append(name)
                 if targets[0] == "{":
                     unit.uses += ((MEMBER, (owners or [name])[0]),)
-        if found["declares"] or operator == ":=" or self.language == "python":
+        if found["declares"] or operator == ":=" or self.language.assigning_declares:
             self._declare(unit, plain)
             if "export" in found["declares"]:
                 unit.keys += tuple((MEMBER, name) for name in plain)
@@ -186,15 +194,14 @@ class _Namer:
             self.assigned[unit] = plain
         return f"{used} {rest}"
 
-    def _define_python_import(self, unit: Unit, text: str) -> None:
-        head = _PYTHON_IMPORT.match(text)
+    def _define_module_import(self, unit: Unit, text: str, head: re.Match[str] | None) -> None:
         if not head:
             return
         source = [word for word in (head[1] or "").split(".") if word]
         if head[1] and not source:
             source = self.outline.path.split("/")[-2:-1]
         unit.uses = tuple((MODULE, word) for word in source)
-        imported = list(_PYTHON_IMPORTED.finditer(text, head.end()))
+        imported = list(_IMPORTED.finditer(text, head.end()))
         body, view = Body(strict_commas="(" not in text, owner=unit.span), self.outline.view
         for match in imported:
             if match[1] == "*":
@@ -220,10 +227,10 @@ class _Namer:
         for name in names:
             unit.names += (name,) * (name not in unit.names)
             scopes: tuple[Hashable, ...] = (MEMBER,)
-            if holder and (holder.is_scope or self.language == "python"):
+            if holder and (holder.is_scope or self.language.assigning_declares):
                 self.locals.setdefault(holder, set()).add(name)
                 scopes = (holder,) if holder.is_scope else (holder, MEMBER)
-            elif not holder and self.is_file_scoped:
+            elif not holder and self.language.is_file_scoped:
                 scopes = (self.outline.path, self.module)
                 if unit.part is not Part.IMPORT:
                     # A capital after a dot is mostly a module's class or constant.
@@ -238,13 +245,13 @@ class _Namer:
                 return (holder, name)
             holder, depth = _holder(holder), depth + 1
         is_imported = name in self.imported and unit.part is not Part.IMPORT
-        return (self.outline.path if self.is_file_scoped or is_imported else MEMBER, name)
+        return (self.outline.path if self.language.is_file_scoped or is_imported else MEMBER, name)
 
     def _uses(self, unit: Unit, text: str) -> set[Key]:
         quoted: list[str] = []
-        if self.is_data:
+        if self.language.is_data:
             # Prose is no reference, and documentation would keep everything alive.
-            quoted = WORD.findall(text) if self.language != "json" or text.count(" ") < 40 else []
+            quoted = WORD.findall(text) if self.language is not JSON or text.count(" ") < 40 else []
         elif '"' in text or "'" in text:
             strings = STRING.findall(text)
             quoted = [
@@ -252,7 +259,7 @@ class _Namer:
             ]
             text = STRING.sub(lambda string: string[0] if "{" in string[0] else "0", text)
         uses: set[Key] = {(scope, word) for word in quoted for scope in (QUOTED, MEMBER)}
-        if self.language == "json":
+        if self.language is JSON:
             return uses
         if unit.part is Part.FUNCTION:
             uses.update((KEYWORD, name) for name in _SIGNATURE_NAME.findall(text))
@@ -266,19 +273,19 @@ class _Namer:
         uses.update(self._resolve(unit, name) for name in set(_BARE.findall(text)))
         for owner, name in _DOTTED.findall(text):
             uses.add((MEMBER, name))
-            if self.language == "python" and owner and owner != "self":
+            if self.language.module_import and owner and owner != "self":
                 uses.add(("module " + self.aliases.get(owner, owner), name))
         return uses
 
 
-def _tethers(outline: Outline) -> list[Tether]:
+def _declarations(outline: Outline) -> list[Declaration]:
     """For a language that refuses an import or a variable that nothing reads."""
     readers: dict[Key, list[Unit]] = {}
     for unit in outline.units:
         for key in unit.uses:
             readers.setdefault(key, []).append(unit)
     return [
-        Tether(
+        Declaration(
             unit.span,
             [u.anchor for key in unit.keys for u in readers.get(key, ()) if u is not unit],
         )

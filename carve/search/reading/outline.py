@@ -4,7 +4,6 @@ Offsets here count characters of the view, unless they are in a `Span`.
 """
 
 import bisect
-import enum
 import re
 import zlib
 from collections import Counter
@@ -13,6 +12,8 @@ from dataclasses import dataclass, field
 from os import fsencode
 from typing import NamedTuple
 
+from carve.languages.language import Language, Part
+from carve.search import tuning
 from carve.search.reading.view import View
 from carve.tree.delta import Span, Spans
 
@@ -21,35 +22,9 @@ _REST_OF_LINE = re.compile(r"[ \t\r]*[,;]?[ \t\r]*(\n|\Z)")
 # A name, and the scope in which it is looked up.
 Key = tuple[Hashable, str]
 
-# With more members than this, a list is cut in runs of members until it is shorter.
-_MAX_MEMBERS, _RUNS = 2000, 256
-# In a file this large, parts below a fraction of it are not looked into until it has shrunk.
-_LARGE_FILE, _FRACTION = 1 << 20, 200
 
-
-class Part(enum.StrEnum):
-    FILE = "file"
-    COMMENT = "comment"  # Blank lines and docstrings too.
-    IMPORT = "import"
-    FUNCTION = "function"
-    TYPE = "type"
-    VALUE = "value"  # An assignment or a declaration.
-    EFFECT = "effect"  # An assignment whose right side calls something.
-    STATEMENT = "statement"
-    RETURN = "return"
-    BRANCH = "branch"  # A statement that holds others: if, try, with, #if, a plain block.
-    LOOP = "loop"
-    CLAUSE = "clause"  # else, catch, case.
-    DECORATOR = "decorator"
-    PARAMETER = "parameter"
-    ARGUMENT = "argument"
-    ITEM = "item"  # Of a list or a mapping.
-    LINE = "line"  # In no known language.
-    BLOCK = "block"
-
-
-class Tether(NamedTuple):
-    """A definition that must go when the last of its users does."""
+class Declaration(NamedTuple):
+    """One that must go when the last of its users does."""
 
     span: Span
     users: list[int]  # An original offset in each.
@@ -71,7 +46,7 @@ class Body:
     header: int = 0  # An original offset in what opens the list. If that goes, so does the list.
     outer: Body | None = None  # The list that holds the block which holds this one.
     owner: Span | None = None  # What goes when the last member does.
-    crowd: int = 1  # The most members that it was seen with.
+    longest: int = 1  # The most members that it was seen with.
     members: list[Member] = field(default_factory=list)
     units: list[Unit] = field(default_factory=list)
 
@@ -100,7 +75,7 @@ class Unit:
 
     @property
     def siblings(self) -> int:
-        return self.body.crowd if self.body else 1
+        return self.body.longest if self.body else 1
 
     @property
     def text(self) -> str:
@@ -126,17 +101,19 @@ class Unit:
 
 
 class Outline:
-    def __init__(self, view: View, language: str | None) -> None:
+    def __init__(self, view: View, language: Language) -> None:
         self.view, self.path, self.language = view, view.path, language
         self.seed = path_seed(view.path)
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
         self.callees: dict[Body | None, Counter[str | None]] = {}  # None is for the whole file.
-        self.tethers: list[Tether] = []
+        self.must_be_used: list[Declaration] = []
         self.keywords: set[str] = set()  # The names of arguments.
         self.parameters: set[str] = set()  # Those that are units.
-        self.smallest = len(view.data) // _FRACTION if len(view.data) > _LARGE_FILE else 0
+        self.smallest = (
+            len(view.data) // tuning.SMALLEST_FRACTION if len(view.data) > tuning.LARGE_FILE else 0
+        )
         size, lines = len(view.data), len(view.lines) - 1
         self.root = Unit(Part.FILE, self, None, 0, size, (0, 1 << 62, b""), -1, lines)
         self.units = [self.root]
@@ -222,4 +199,4 @@ def unit_id(seed: int, anchor: int) -> int:
 
 
 def run_length(members: int) -> int:
-    return 1 if members <= _MAX_MEMBERS else -(-members // _RUNS)
+    return 1 if members <= tuning.MAX_MEMBERS else -(-members // tuning.MEMBER_RUNS)

@@ -3,40 +3,41 @@
 import bisect
 import re
 
+from carve.languages import LANGUAGES, language_of
+from carve.languages.json import JSON
+from carve.languages.language import TEXT, Part
+from carve.search import tuning
 from carve.search.reading.grammar import Ran, read_syntax
 from carve.search.reading.json_text import read_json
-from carve.search.reading.languages import language_of
 from carve.search.reading.layout import read_layout
 from carve.search.reading.names import add_names
-from carve.search.reading.outline import Outline, Part, Unit
+from carve.search.reading.outline import Outline, Unit
 from carve.search.reading.view import View
 from carve.search.settings import Hint, Settings
 
 _BLANK_LINES = re.compile(r"(?m)^(?:[ \t\r\f]*\n)+|^[ \t]+\Z")
 _LONG_LINE = re.compile(r"(?m)^.{50000}")
-# Past this, words are too many to be worth collecting.
-_MAX_NAMED_BYTES = 2 << 20
 
 
 def read(view: View, settings: Settings, ran: Ran | None = None) -> Outline:
     """With `ran`, the body of a function that never ran is one unit, which saves time."""
-    language = settings.language or language_of(view.path, view.text)
-    is_plain = language == "text"
+    is_plain = settings.language == TEXT.name
+    language = LANGUAGES.get(settings.language or "") or language_of(view.path, view.text)
     if is_plain or view.is_wide or (Hint.GRAMMAR not in settings.hints and not settings.language):
-        language = None
+        language = TEXT
     # The parser counts each node's column from the start of its line.
-    if language != "json" and _LONG_LINE.search(view.text):
-        language = None
+    if language is not JSON and _LONG_LINE.search(view.text):
+        language = TEXT
     outline = Outline(view, language)
-    if language == "json" and not read_json(outline):
-        outline.language = None
-    if outline.language is None:
+    if language is JSON and not read_json(outline):
+        outline.language = TEXT
+    if outline.language is TEXT:
         read_layout(outline, is_plain)
-    elif language != "json":
+    elif language is not JSON:
         read_syntax(outline, ran)
     if not view.is_wide:
         _add_comments(outline)
-        if not is_plain and not settings.structure_only and len(view.data) < _MAX_NAMED_BYTES:
+        if not is_plain and not settings.structure_only and len(view.data) < tuning.MAX_NAMED_BYTES:
             add_names(outline)
     return outline
 

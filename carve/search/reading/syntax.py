@@ -1,32 +1,47 @@
-"""Whether a file still parses. Only a change in the answer means anything: grammars have gaps."""
+"""Parsing a file, and telling whether it still parses."""
 
-import warnings
+import functools
 
-from ast_grep_py import SgRoot
+from ast_grep_py import SgNode, SgRoot
 
-from carve.search.reading.languages import language_of, parsable
+from carve.languages import language_of
+from carve.languages.language import TEXT, Language, Shape
+from carve.search import tuning
 from carve.search.reading.view import View
 
-_MAX_BYTES = 300_000
+
+def parse(text: str, language: Language) -> SgNode:
+    return SgRoot(language.parsable(text), language.name).root()
+
+
+def extent(node: SgNode) -> tuple[int, int]:
+    where = node.range()
+    return where.start.index, where.end.index
+
+
+def find_all(node: SgNode, language: Language, shape: Shape) -> list[SgNode]:
+    return [found for kind in _known(language, shape) for found in node.find_all(kind=kind)]
+
+
+@functools.cache
+def _known(language: Language, shape: Shape) -> list[str]:
+    """Asking for a node name that the grammar lacks is an error."""
+
+    def is_known(kind: str) -> bool:
+        try:
+            parse("", language).find(kind=kind)
+        except RuntimeError:
+            return False
+        return True
+
+    return sorted(filter(is_known, language.kinds[shape]))
 
 
 def syntax_errors(view: View) -> int:
-    """Zero if there is no quick way to tell."""
-    if view.is_wide or len(view.data) > _MAX_BYTES:
-        return 0
+    """Only a change in the answer means anything: the file may be newer than either parser."""
     language = language_of(view.path, view.text)
-    if language == "python":
-        return _python_errors(view.data)
-    if language is None:
+    if view.is_wide or len(view.data) > tuning.MAX_CHECKED_BYTES or language is TEXT:
         return 0
-    return len(SgRoot(parsable(view.text, language), language).root().find_all(kind="ERROR"))
-
-
-def _python_errors(data: bytes) -> int:
-    """The grammar lets pass an empty block, a lone `try` and much else that Python refuses."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(data, "", "exec", dont_inherit=True)
-    except SyntaxError, ValueError, RecursionError, MemoryError:
-        return 1
-    return 0
+    if language.compiles and language.compiles(language.parsable(view.text)):
+        return 0
+    return bool(language.compiles) + len(parse(view.text, language).find_all(kind="ERROR"))

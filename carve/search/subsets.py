@@ -9,20 +9,17 @@ import math
 import random
 from collections.abc import Iterator
 
-# A subset tells the most when it is about this likely to reproduce.
-_PASS_RATE = 0.4
-# The number of clashes is a guess, so subsets are sized for several multiples of it.
-_MULTIPLES = (0.5, 1, 2, 5)
+from carve.search import tuning
 
 
-class Sieve:
+class SubsetTest:
     def __init__(self, base: int, members: list[int], runs: int, clashes: float) -> None:
         """Every subset holds `base`. `clashes` is how many are expected among the `members`."""
         self.base, self.whole, self._members = base, base | sum(members), members
         chance, masks = random.Random(len(members)), [self.whole]
         for run in range(1, runs):
-            pairs = max(1, clashes) * _MULTIPLES[run % len(_MULTIPLES)]
-            density = math.sqrt(1 - _PASS_RATE ** (1 / pairs))
+            pairs = max(1, clashes) * tuning.CLASH_MULTIPLES[run % len(tuning.CLASH_MULTIPLES)]
+            density = math.sqrt(1 - tuning.SUBSET_CHANCE ** (1 / pairs))
             masks.append(base | sum(bit for bit in members if chance.random() < density))
         self.masks = dict.fromkeys(mask for mask in masks if mask != base)
         self.untried = iter(self.masks)

@@ -1,0 +1,148 @@
+"""The kinds of edit, each with a first guess at its risk: the chance that it loses the failure.
+
+The guesses are rounded from how each kind fared on the corpus. Verdicts soon correct them.
+"""
+
+import enum
+import functools
+from typing import NamedTuple
+
+from carve.languages.language import Part
+from carve.search import tuning
+
+
+class Outlook(enum.IntEnum):
+    """How the search treats a kind, whatever it learns of its risk."""
+
+    SPARE = enum.auto()  # Expected to go, many at a time.
+    OPEN = enum.auto()  # Could go either way, so it gets a second try on a smaller tree.
+    DOUBTFUL = enum.auto()  # Tried once.
+    NEEDED = enum.auto()  # Waits for the last sweep, unless slots are idle.
+
+
+class EditKind(NamedTuple):
+    """Edits of one kind share their odds."""
+
+    outlook: Outlook
+    prior: float
+    why: str
+    what: str = ""  # What is cut, as the report calls it.
+
+    @functools.cache  # noqa: B019
+    def of(self, what: str) -> EditKind:
+        """The same reason for another thing, which learns odds of its own."""
+        return self._replace(what=what)
+
+    def among(self, members: int) -> EditKind:
+        """Of a long list, few members tend to be needed. Lengths are rounded, to share odds."""
+        prior = tuning.NEEDED_PER_LIST / 4 ** (members.bit_length() // 2)
+        return self._replace(outlook=SPARE, prior=prior) if prior < self.prior else self
+
+
+SPARE, OPEN, DOUBTFUL, NEEDED = Outlook
+
+# Paths.
+PRODUCT = EditKind(SPARE, 0.01, "", "build products")
+EMPTY_DIRECTORY = EditKind(SPARE, 0.01, "empty", "directory")
+NOT_OPENED = EditKind(SPARE, 0.001, "not opened")
+ONLY_A_HEADER = EditKind(SPARE, 0.1, "only a header", "file")
+ANY_PATH = EditKind(OPEN, 0.3, "")
+OPENED_FILE = EditKind(OPEN, 0.6, "opened", "file")
+NAMED_FILE = EditKind(OPEN, 0.7, "named", "file")
+IN_THE_COMMAND = EditKind(DOUBTFUL, 0.9, "in the command")
+OPENED_DIRECTORY = EditKind(NEEDED, 0.93, "opened", "directory")
+IMPORTED_FILE = EditKind(NEEDED, 0.95, "imported", "file")
+
+# What never ran, and what no live name leads to.
+COMMENT = EditKind(SPARE, 0.00001, "", "comment")
+GUESSED_COMMENT = EditKind(SPARE, 0.003, "guessed", "comment")
+NEVER_RAN = EditKind(SPARE, 0.0001, "never ran", "statement")
+HOLDS_NOTHING_LIVE = EditKind(SPARE, 0.01, "holds nothing live")
+OTHER_TEST = EditKind(SPARE, 0.002, "another", "test")
+UNUSED_FUNCTION = EditKind(SPARE, 0.0003, "unused", "function")
+SPECIAL_FUNCTION = EditKind(SPARE, 0.004, "special", "function")
+DECORATED_FUNCTION = EditKind(SPARE, 0.01, "decorated", "function")
+NO_LONGER_CALLED = EditKind(SPARE, 0.02, "no longer called", "function")
+SEEMS_UNUSED = EditKind(SPARE, 0.03, "seems unused")
+SETTING = EditKind(SPARE, 0.2, "", "setting")
+REQUIRED_PARAMETER = EditKind(SPARE, 0.14, "required", "parameter")
+PARAMETER_WITH_NAMESAKES = EditKind(OPEN, 0.4, "has namesakes", "parameter")
+PARAMETER_AFTER_STAR = EditKind(OPEN, 0.5, "after a star", "parameter")
+POSITIONAL_PARAMETER = EditKind(DOUBTFUL, 0.9, "positional", "parameter")
+UNREFERENCED = {
+    what: EditKind(outlook, prior, "unreferenced", what)
+    for what, outlook, prior in (
+        *((part, SPARE, 0.1) for part in Part),
+        (Part.FUNCTION, SPARE, 0.002),
+        ("export", SPARE, 0.002),
+        *((part, SPARE, 0.01) for part in (Part.TYPE, Part.VALUE, Part.IMPORT, Part.ARGUMENT)),
+        (Part.FILE, SPARE, 0.03),
+        ("attribute", SPARE, 0.03),
+        (Part.PARAMETER, SPARE, 0.05),
+        (Part.EFFECT, SPARE, 0.06),
+        (Part.ITEM, OPEN, 0.3),
+    )
+}
+
+# Definitions that seem to be in use.
+NEVER_CALLED = EditKind(SPARE, 0.04, "never called")
+ASSIGNED_AGAIN = EditKind(OPEN, 0.5, "again", "assignment")
+PERHAPS_USED = EditKind(OPEN, 0.6, "perhaps used")
+USED_UNSEEN = EditKind(OPEN, 0.7, "used unseen")
+CALLED = EditKind(DOUBTFUL, 0.87, "called")
+NAMED_BUT_NEVER_CALLED = EditKind(DOUBTFUL, 0.9, "named, never called")
+USED = EditKind(NEEDED, 0.93, "used")
+USED_PARAMETER = EditKind(NEEDED, 0.97, "used", "parameter")
+WITH_USERS = EditKind(DOUBTFUL, 0.82, "", "with users")
+WITH_USERS_THAT_STAYED = EditKind(NEEDED, 0.95, "that stayed", "with users")
+UNREAD_PARAMETER = EditKind(OPEN, 0.35, "with its arguments", "parameter")
+
+# Other live code.
+CALL_IN_A_ROW = EditKind(SPARE, 0.25, "in a row")
+ITEM = EditKind(OPEN, 0.35, "", "item")
+UNKNOWN = EditKind(OPEN, 0.4, "")
+STATEMENT = EditKind(OPEN, 0.5, "")
+NAMED_ARGUMENT = EditKind(OPEN, 0.4, "named", "argument")
+POSITIONAL_ARGUMENT = EditKind(OPEN, 0.7, "", "argument")
+RETURN = EditKind(DOUBTFUL, 0.75, "", "return")
+BUILT_IN_DECORATOR = EditKind(DOUBTFUL, 0.9, "of the language", "decorator")
+HOLDS_WHAT_IS_USED = EditKind(DOUBTFUL, 0.9, "holds what is used")
+LARGE = EditKind(DOUBTFUL, 0.92, "", "large")
+IN_THE_OUTPUT = EditKind(NEEDED, 0.97, "in the output")
+BODY = EditKind(OPEN, 0.5, "", "body")
+BODY_THAT_RAN = EditKind(OPEN, 0.6, "ran", "body")
+BODY_THAT_RETURNS = EditKind(DOUBTFUL, 0.8, "returns", "body")
+
+# A block gives way to one of its arms.
+IDLE_TRY = EditKind(SPARE, 0.01, "idle try", "unwrap")
+ARM_THAT_RAN = EditKind(SPARE, 0.15, "ran", "unwrap")
+ONLY_ARM = EditKind(OPEN, 0.35, "", "unwrap")
+ONE_OF_SEVERAL_ARMS = EditKind(OPEN, 0.6, "one of several", "unwrap")
+LOOP_BODY = EditKind(OPEN, 0.6, "loop", "unwrap")
+EARLY_EXIT = EditKind(OPEN, 0.7, "early exit", "unwrap")
+OTHER_BLOCK = EditKind(DOUBTFUL, 0.8, "block", "unwrap")
+BINDS_A_NAME = EditKind(NEEDED, 0.97, "binds a name", "unwrap")
+IDLE_FIRST_ARM = EditKind(SPARE, 0.05, "idle", "first arm")
+FIRST_ARM = EditKind(OPEN, 0.6, "", "first arm")
+
+# Inside a line.
+COMMENT_IN_A_LINE = EditKind(SPARE, 0.01, "in a line", "comment")
+ANNOTATION = EditKind(OPEN, 0.3, "", "annotation")
+LIST_MEMBER = EditKind(OPEN, 0.5, "", "list member")
+OPERAND = EditKind(OPEN, 0.7, "", "operand")
+LIST_MEMBER_AGAIN = EditKind(DOUBTFUL, 0.85, "again", "list member")
+CODE_TOKEN = EditKind(DOUBTFUL, 0.92, "code", "token")
+
+# The last sweep. Their order is all that matters, since every one of them is run.
+SWEPT_PATH = EditKind(OPEN, 0.7, "path", "single line")
+SWEPT_LINE_THAT_STAYED = EditKind(DOUBTFUL, 0.85, "stayed", "single line")
+SWEPT_LINE = EditKind(DOUBTFUL, 0.9, "", "single line")
+SWEPT_USED_LINE = EditKind(NEEDED, 0.96, "used", "single line")
+SWEPT_AGAIN = EditKind(NEEDED, 0.99, "again", "single line")
+SWEPT_PART_OF_A_BLOCK = EditKind(NEEDED, 0.998, "part of a block", "single line")
+
+RETRY = EditKind(DOUBTFUL, 0.8, "", "retry")
+RETRY_FAR_SMALLER = EditKind(DOUBTFUL, 0.8, "far smaller", "retry")
+# That a cut which succeeded alone clashes with the others, and still does after a subset test.
+CLASH = EditKind(SPARE, 0.03, "", "merge")
+LATE_CLASH = EditKind(SPARE, 0.002, "after subsets", "merge")
