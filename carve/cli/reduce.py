@@ -43,7 +43,7 @@ LEVELS = click.Choice(["files", "blocks", "lines", "chars"])
 def baseline_arguments(options: opt.Options) -> dict[str, Any]:
     from carve.commands.command import Expectation
     from carve.commands.session import Experiment
-    from carve.coordinator.baseline import Repeats
+    from carve.coordinator.repeats import Repeats
     from carve.tree.scan import Selection
     from carve.workers.pool.pool import Placement
 

@@ -3,33 +3,31 @@
 import asyncio
 import contextlib
 import os
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from carve.commands.bounds import directory_of
 from carve.commands.command import Expectation, as_argv, parse_env, require_program
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
+from carve.commands.resuming import reduction_name, try_claim
+from carve.commands.warm import warm_patterns
 from carve.coordinator.cache import Cache
 from carve.coordinator.journal import Journal
 from carve.coordinator.judge import Judge
-from carve.coordinator.limits import first_limits
+from carve.coordinator.pace import first_limits
 from carve.coordinator.reduction import Plan, Reduction, Status
 from carve.coordinator.refusals import Untrustworthy
+from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
-from carve.evidence.folders import claim
 from carve.tree import disk
-from carve.tree.blobs import Blobs, digest_of
-from carve.tree.scan import globs
+from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Snapshot
 from carve.tree.tree import Tree
-from carve.workers.node.process import Limits
 from carve.workers.pool.hosting import open_pool
-from carve.workers.pool.pool import Placement
+from carve.workers.pool.pool import Placement, Pool
 from carve.workers.scratch import Scratch, disk_full, is_full
 from carve.workers.task import Task
-from carve.workers.wire import pack
 
 _TICK_SECONDS = 0.25
 
@@ -52,17 +50,13 @@ class Experiment:
         argv = tuple(_from_outside(word, directory) for word in argv)
         if not (placement.address or placement.setup or "PATH" in env):
             require_program(argv, directory)
-        patterns = [pattern for pattern in globs(self.warm, "--warm").patterns if pattern.include]
-        # Several are joined into one regex, in which a group's name may stand only once.
-        warm = tuple(re.sub(r"\?P<\w+>", "?:", p.regex.pattern) for p in patterns if p.regex)
         return Task(
             argv,
             self.expectation.criteria(),
             first_limits(self.timeout),
             env=env,
-            must_pass=self.must_pass,
             teardown=self.teardown,
-            warm=warm,
+            warm=warm_patterns(self.warm),
         )
 
 
@@ -74,30 +68,27 @@ def _from_outside(word: str, directory: Path) -> str:
 
 @dataclass
 class Session:
+    """Owns what a reduction shows of its progress, and whether its cache outlives it."""
+
     reduction: Reduction
     scratch: Path
+    say: Callable[[str], None]
     phase: str = "confirming the failure"
     resumable: bool = False  # Set this to keep the cache after the job.
+    fault: str | None = None  # What ended the reduction early.
 
-    async def search(self, as_written: Callable[[], Awaitable[Tree]]) -> str | None:
-        """Return the fault that ended it early, if any. Unless this raises, the best tree holds."""
-
-        async def verify() -> Tree:
-            self.phase = "verifying the result"
-            return await as_written()
-
+    @contextlib.contextmanager
+    def keeping_best(self) -> Iterator[None]:
+        """Let an interrupt or a fault end the work inside. Unless this raises, `best` holds."""
         self.resumable = True
         try:
-            await self.reduction.run(verify)
-        except asyncio.CancelledError:
-            self.reduction.status = Status.INTERRUPTED
+            yield
         except Untrustworthy:
             self.resumable = False
             raise
-        except CarveError as error:
+        except (asyncio.CancelledError, CarveError) as error:
             self.reduction.status = Status.INTERRUPTED
-            return str(error)
-        return None
+            self.fault = str(error) if isinstance(error, CarveError) else None
 
 
 @contextlib.asynccontextmanager
@@ -110,6 +101,7 @@ async def open_session(
     listener: Listener,
     store: Path | None = None,
     resume: bool = False,
+    make_judge: Callable[[Pool, Task, Cache, Repeats], Judge] = Judge,
 ) -> AsyncIterator[Session]:
     """With no `store`, nothing is kept."""
     journal = Journal()
@@ -141,12 +133,10 @@ async def open_session(
             raise
         folder = scratch
         if store:
-            # Verdicts depend on all of these. The level and the budgets only steer the search.
-            # The other limits follow from the machine, and a CI job resumes on another.
-            asked = replace(task, limits=Limits(task.limits.seconds))
-            identity = (tree.snapshot.id, asked, plan.repeats, placement.setup)
-            name = digest_of(pack(identity)).hex()
-            if _claim(store / "reductions" / name, stack, say):
+            name = reduction_name(
+                tree.snapshot, task, plan.must_pass, plan.repeats, placement.setup
+            )
+            if try_claim(store / "reductions" / name, stack, say):
                 folder = store / "reductions" / name
         file = folder / "cache.sqlite"
         is_old = resume and file.exists()
@@ -156,8 +146,8 @@ async def open_session(
             for stale in folder.glob(file.name + "*"):
                 stale.unlink()
         cache = Cache(file)
-        judge = Judge(pool, task, cache, task.limits.seconds)
-        session = Session(Reduction(judge, tree, plan, journal), scratch, resumable=is_old)
+        judge = make_judge(pool, task, cache, plan.repeats)
+        session = Session(Reduction(judge, tree, plan, journal), scratch, say, resumable=is_old)
         try:
             yield session
         finally:
@@ -165,16 +155,3 @@ async def open_session(
             if folder != scratch and not session.resumable:
                 disk.remove(folder)
         await close_despite_interrupt(stack)
-
-
-def _claim(folder: Path, stack: contextlib.AsyncExitStack, say: Callable[[str], None]) -> bool:
-    """Lock a reduction's folder. A reduction that cannot have one still runs."""
-    try:
-        stack.enter_context(claim(folder, wait=False))
-    except BlockingIOError:
-        say("The same reduction is running in another process. This one cannot be resumed.")
-    except CarveError as error:
-        say(f"This reduction cannot be resumed: {error}.")
-    else:
-        return True
-    return False

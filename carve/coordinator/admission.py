@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
+from carve.coordinator.checks import Check
 from carve.coordinator.refusals import tail
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import lock
@@ -56,7 +57,9 @@ async def first_run(pool: Pool, task: Task, whole: Candidate) -> Observation:
     return winners[0]
 
 
-def admit_others(pool: Pool, task: Task, whole: Candidate, tries: int) -> None:
+def admit_others(
+    pool: Pool, task: Task, whole: Candidate, tries: int, checks: Sequence[tuple[Check, Task]] = ()
+) -> None:
     """From now on another node counts once it shows the locked failure within so many runs."""
 
     async def gate(node: Node) -> None:
@@ -69,12 +72,20 @@ def admit_others(pool: Pool, task: Task, whole: Candidate, tries: int) -> None:
             if node.gone.is_set():
                 return
             if task.criteria.judge(seen) is Outcome.TARGET:
-                return pool.admit(node)
+                return await pass_checks(node)
             # A node's first run finds every cache cold.
             is_doubtful = seen.ending in (Ending.LOST, Ending.TIMEOUT) and not doubts
             misses, doubts = misses + (not is_doubtful), doubts + is_doubtful
-        output = tail(replace(seen, excerpt=seen.broke_must_pass or seen.excerpt))
-        pool.set_aside(node, f"the failure does not reproduce ({seen.describe_ending()}){output}")
+        reason = f"the failure does not reproduce ({seen.describe_ending()})"
+        pool.set_aside(node, reason + tail(seen))
+
+    async def pass_checks(node: Node) -> None:
+        for check, checking in checks:
+            seen = await pool.run_on(node, checking, whole, check.counted)
+            if not check.accepts(seen):
+                reason = f"{check.name} fails ({seen.describe_ending()})"
+                return pool.set_aside(node, reason + tail(seen))
+        pool.admit(node)
 
     pool.screen(gate, trusted=pool.nodes)
     pool.races_stragglers = True

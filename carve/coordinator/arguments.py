@@ -2,7 +2,8 @@
 
 import re
 
-from carve.coordinator.judge import Judge, together
+from carve.coordinator.judge import Judge
+from carve.coordinator.sampler import together
 from carve.tree.tree import Candidate
 
 _SHELL_WORD = re.compile(r"""\s*(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+""", re.DOTALL)

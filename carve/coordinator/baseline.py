@@ -1,21 +1,25 @@
 """The runs before any cut: what the failure is, and whether a reduction of it can be trusted."""
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from carve.coordinator import admission
 from carve.coordinator.cache import Verdict
-from carve.coordinator.inquiry import STEADY_RUNS, narrow
-from carve.coordinator.judge import Judge, OutOfRuns, Rate, together
+from carve.coordinator.checks import Check
+from carve.coordinator.doubts import reduce_width
+from carve.coordinator.judge import Judge
+from carve.coordinator.pace import Pace
 from carve.coordinator.refusals import (
     FailsWhenEmpty,
     Flaky,
     ReachesOriginal,
     no_failure,
     require_self_contained,
+    tail,
 )
+from carve.coordinator.repeats import STEADY_RUNS, Rate
+from carve.coordinator.sampler import OutOfRuns, together
 from carve.errors import CarveError
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import lock
@@ -34,30 +38,10 @@ _RATE_HITS, _HURRIED_RATE_HITS, _MOST_RATE_RUNS = 20, 3, 200
 
 
 @dataclass(frozen=True)
-class Repeats:
-    """How to treat a failure that does not show in every run."""
-
-    allow_flaky: bool = False
-    verify: int | None = None  # Runs for each flaky candidate; otherwise, checks at either end.
-    fixed: Threshold | None = None  # Replaces all else.
-
-
-@dataclass(frozen=True)
 class Baseline:
     seen: Observation
     trace: Trace | None
-    rate: Rate | None  # Only for a flaky failure.
     is_resumed: bool = False  # The cache holds an earlier attempt at the same failure.
-
-
-async def establish(
-    judge: Judge, tree: Tree, repeats: Repeats, refuse_empty: bool, is_hurried: Callable[[], bool]
-) -> Baseline:
-    """Lock the judge onto the failure, or refuse."""
-    if judge.task.criteria.hang and not judge.timeout:
-        raise CarveError("--expect-timeout needs --timeout, to say how long a healthy run may take")
-    with contextlib.closing(OriginWatch(tree.snapshot)) as watch:
-        return await _Establishing(judge, tree, repeats, watch, is_hurried).run(refuse_empty)
 
 
 def emptied(tree: Tree) -> Candidate:
@@ -75,16 +59,14 @@ def emptied(tree: Tree) -> Candidate:
     return tree.candidate(Delta(tuple(drop)))
 
 
-class _Establishing:
+class FirstRuns:
+    """Owns the runs of the untouched tree, from which it locks the judge onto the failure."""
+
     def __init__(
-        self,
-        judge: Judge,
-        tree: Tree,
-        repeats: Repeats,
-        watch: OriginWatch,
-        is_hurried: Callable[[], bool],
+        self, judge: Judge, tree: Tree, watch: OriginWatch, is_hurried: Callable[[], bool]
     ) -> None:
-        self.judge, self.pool, self.repeats = judge, judge.pool, repeats
+        repeats = self.repeats = judge.policy.asked
+        self.judge, self.pool = judge, judge.pool
         self.watch, self.is_hurried = watch, is_hurried
         self.whole, self.source = tree.candidate(), tree.snapshot.origins[0]
         self.asked = judge.task.criteria
@@ -93,21 +75,27 @@ class _Establishing:
         )
         self.runs: list[Observation] = []  # Of the whole tree, untraced.
 
-    async def run(self, refuse_empty: bool) -> Baseline:
+    async def establish(self, checks: Sequence[Check], refuse_empty: bool) -> Baseline:
+        """Return what the failure is, or refuse."""
         judge, repeats, runs = self.judge, self.repeats, self.runs
-        runs.append(await admission.first_run(self.pool, judge.timed(judge.task), self.whole))
+        if self.asked.hang and not judge.pace.timeout:
+            raise CarveError(
+                "--expect-timeout needs --timeout, to say how long a healthy run may take"
+            )
+        task = judge.pace.limited(judge.task)
+        runs.append(await admission.first_run(self.pool, task, self.whole))
         if runs[0].problem == SPOILED.problem:
             raise OutOfRuns
         reached = self.watch.opened()
         await self._find_failure()
+        passed = [await self._require_passing(check) for check in checks]
         earlier = judge.cache.recall("criteria", Criteria)
         is_tried = earlier and any(earlier.judge(run) is Outcome.TARGET for run in runs)
 
         empty = emptied(self.whole.base) if refuse_empty and not is_tried else None
         traced, in_empty = await self._second_round(empty)
-        if repeats.fixed and repeats.fixed.repeat > 1:
+        if repeats.fixed:
             self._lock_commonest()
-            judge.rule = repeats.fixed
         elif repeats.allow_flaky:
             await self._measure_rate()
         else:
@@ -118,20 +106,39 @@ class _Establishing:
         if empty and in_empty:
             await self._require_tree(empty, in_empty, seen)
 
-        tries = judge.rule.repeats if isinstance(judge.rule, KeepsRate) else max(self.patience, 1)
-        admission.admit_others(self.pool, judge.timed(judge.task), self.whole, tries)
+        for check, run in zip(checks, passed, strict=True):
+            judge.add_check(check, run)
+        self._admit_others(checks, passed)
         trace = traced.trace if traced else None
         # A flaky run that passed has still opened and executed most of what a failing one does.
         if traced and trace and not judge.reproduces(traced) and traced.status != 0:
             trace = replace(trace, opened=None, executed={})
-        return Baseline(seen, trace, judge.rate, is_resumed)
+        return Baseline(seen, trace, is_resumed)
+
+    async def _require_passing(self, check: Check) -> Observation:
+        seen = await self.judge.try_check(check, self.whole)
+        if not check.accepts(seen):
+            raise CarveError(
+                f"{check.name} fails before any cut: {seen.describe_ending()}{tail(seen)}"
+            )
+        return seen
+
+    def _admit_others(self, checks: Sequence[Check], passed: list[Observation]) -> None:
+        judge, rule = self.judge, self.judge.policy.rule
+        tries = rule.repeats if isinstance(rule, KeepsRate) else max(self.patience, 1)
+        checking = [
+            (check, Pace(self.pool, judge.pace.timeout, run).limited(check.command(judge.task)))
+            for check, run in zip(checks, passed, strict=True)
+        ]
+        task = judge.pace.limited(judge.task)
+        admission.admit_others(self.pool, task, self.whole, tries, checking)
 
     async def _find_failure(self) -> None:
         judge, runs = self.judge, self.runs
         if runs[0].broke_teardown:
             self.pool.say(f"--teardown fails: {runs[0].broke_teardown.rstrip()}")
         while runs[0].status is not None and not any(map(self._fails, runs)):
-            count = min(self.pool.width, self.patience - len(runs), judge.runs_left)
+            count = min(self.pool.width, self.patience - len(runs), judge.sampler.runs_left)
             if count <= 0:
                 break
             await self._sample(count)
@@ -141,14 +148,14 @@ class _Establishing:
             require_self_contained(self.source, seen or runs[0])
         if seen is None:
             raise no_failure(self.asked, runs[0], len(runs))
-        judge.take_baseline(seen)
+        judge.pace.expect(seen)
         self._lock([seen])
 
     async def _second_round(
         self, empty: Candidate | None
     ) -> tuple[Observation | None, Observation | None]:
         """The tree again, the tree traced, and no tree at all, as far as the budget goes."""
-        judge, left = self.judge, self.judge.runs_left
+        judge, left = self.judge, self.judge.sampler.runs_left
 
         async def sample(tree: Candidate | None, **changes: object) -> Observation | None:
             return await judge.sample(tree, False, **changes) if tree else None
@@ -158,7 +165,7 @@ class _Establishing:
             [
                 sample(self.whole if left > 0 else None),
                 sample(self.whole if left > 1 + bool(empty) else None, trace=True),
-                sample(empty if left > 1 else None, must_pass=None),
+                sample(empty if left > 1 else None),
             ]
         )
         self.runs += filter(None, [again])
@@ -175,7 +182,7 @@ class _Establishing:
         criteria = self.asked.pinned(runs[0].status, fingerprint)
         if any(criteria.judge(run) is not Outcome.TARGET for run in runs):
             return False
-        self.judge.task = replace(self.judge.task, criteria=criteria)
+        self.judge.change_task(criteria=criteria)
         return True
 
     def _lock_commonest(self) -> Rate:
@@ -194,7 +201,7 @@ class _Establishing:
         judge = self.judge
         runs = filter(judge.reproduces, self.runs)
         if earlier and all(earlier.judge(run) is Outcome.TARGET for run in runs):
-            judge.task = replace(judge.task, criteria=earlier)
+            judge.change_task(criteria=earlier)
             return True
         if earlier:
             self.pool.say("The failure, or how carve reads it, has changed. Starting afresh.")
@@ -219,7 +226,7 @@ class _Establishing:
             await self._sample(1)
             alone.append(runs[-1])
         if self.pool.width > 1 and self._lock(alone):
-            return await narrow(judge, self.whole)
+            return await reduce_width(judge, self.whole)
         rate = self._lock_commonest()
         other = next((run for run in runs if not judge.reproduces(run)), runs[-1])
         what = other.failures[0].describe() if other.status and other.failures else ""
@@ -231,17 +238,17 @@ class _Establishing:
         while True:
             rate = self._lock_commonest()
             lacking = (_HURRIED_RATE_HITS if self.is_hurried() else _RATE_HITS) - rate.hits
-            count = min(lacking, self.pool.width, _MOST_RATE_RUNS - rate.runs, judge.runs_left)
+            count = min(
+                lacking, self.pool.width, _MOST_RATE_RUNS - rate.runs, judge.sampler.runs_left
+            )
             if count <= 0:
                 break
             await self._sample(count)
-        judge.rate = rate
+        judge.policy.add_rate(rate)
         if rate.hits < rate.runs or verify:
-            keeps_rate = KeepsRate(rate.chance)
-            judge.rule = Threshold(verify) if verify else keeps_rate
+            clean = judge.policy.allow_misses()
             self.pool.say(
-                f"The failure shows in {rate}. "
-                f"A cut is rejected after {verify or keeps_rate.repeats} clean runs."
+                f"The failure shows in {rate}. A cut is rejected after {clean} clean runs."
             )
 
     async def _require_isolation(self, reached: set[str]) -> None:
@@ -254,7 +261,7 @@ class _Establishing:
     async def _require_tree(self, empty: Candidate, run: Observation, seen: Observation) -> None:
         judge = self.judge
         # It may have borrowed the failure from a run beside it, so it is run again alone.
-        if judge.reproduces(run) and await judge.holds(empty, judge.check_rule, must_pass=None):
+        if judge.reproduces(run) and await judge.holds(empty, judge.policy.recheck_rule):
             raise FailsWhenEmpty(self.source, self.asked, seen)
-        if not judge.reproduces(run) and judge.rule == Threshold():
+        if not judge.reproduces(run) and judge.policy.rule == Threshold():
             judge.cache.record(judge.key(empty), Verdict(False, run.excerpt))

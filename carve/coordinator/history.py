@@ -11,11 +11,12 @@ _SAVE_SECONDS = 2.0
 
 
 class History:
-    """All of it is in the cache, so that it can be resumed, or gone back in."""
+    """Owns the best tree and the steps to it. The cache has them all, to resume or go back in."""
 
     def __init__(self, whole: Tree, cache: Cache) -> None:
         self.whole, self._cache = whole, cache
         self.best = whole
+        self.confirmed = whole  # The latest tree that was run again and held.
         self.rejected: dict[int, int] = {}
         self._saved = time.monotonic()
 
@@ -30,6 +31,9 @@ class History:
             self._cache.add_step(Step(step or best.delta(), from_whole=not step))
         if time.monotonic() - self._saved > _SAVE_SECONDS:
             self.save_rejections()
+
+    def confirm(self, tree: Tree) -> None:
+        self.confirmed = tree
 
     def save_rejections(self) -> None:
         self._cache.note("rejected", list(self.rejected.items()))
@@ -48,7 +52,7 @@ class History:
         """Keep only these first steps, and no success that may have been built on the others."""
         self._cache.keep_steps(len(steps))
         self._cache.forget_verdicts(reproduced=True)
-        self.best = self.after(steps)
+        self.best = self.confirmed = self.after(steps)
         # What failed on a later tree may have done so by that tree's fault.
         for name in [name for name, size in self.rejected.items() if size < self.best.size.bytes]:
             del self.rejected[name]

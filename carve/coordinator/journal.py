@@ -19,7 +19,7 @@ class Moment:
 
 
 @dataclass
-class Tally:
+class ProbeCounts:
     """The probes of one kind of edit."""
 
     tried: int = 0
@@ -31,7 +31,7 @@ class Tally:
 class Journal:
     started: float = field(default_factory=time.monotonic)
     moments: list[Moment] = field(default_factory=list)
-    kinds: dict[str, Tally] = field(default_factory=dict)
+    kinds: dict[str, ProbeCounts] = field(default_factory=dict)
     # The longest time for which the search kept the loop from serving slots.
     longest_pause: float = 0.0
     _gap: float = 0.0
@@ -53,7 +53,7 @@ class Journal:
             self._gap = 2 * moment.seconds / _MAX_MOMENTS
 
     def count(self, kind: str, reproduced: bool, lines: int) -> None:
-        tally = self.kinds.setdefault(kind, Tally())
-        tally.tried += 1
-        tally.reproduced += reproduced
-        tally.lines += lines * reproduced
+        counts = self.kinds.setdefault(kind, ProbeCounts())
+        counts.tried += 1
+        counts.reproduced += reproduced
+        counts.lines += lines * reproduced

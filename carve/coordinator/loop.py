@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from carve.coordinator.cache import Verdict
+from carve.coordinator.history import History
 from carve.coordinator.journal import Journal
-from carve.coordinator.judge import Judge, OutOfRuns, end
+from carve.coordinator.judge import PORT_TAKEN, Judge
+from carve.coordinator.sampler import OutOfRuns, end
 from carve.oracle.observation import Trace
 from carve.search.search import Proposal, Search
 
@@ -17,7 +19,6 @@ from carve.search.search import Proposal, Search
 _FIRST_CHECK, _CHECK_GROWTH, _LONGEST_GAP, _LONGEST_WARM_GAP = 12, 4, 500, 50
 _FRAGILE_GAP = 5
 _YOUNG_OBJECTS = 500_000
-_PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
 
 
 class Doubt(Exception):
@@ -33,10 +34,17 @@ class _Answer(NamedTuple):
 
 
 class Loop:
+    """Owns the probes in flight. The search hears of every one that it has not withdrawn."""
+
     def __init__(
-        self, search: Search, judge: Judge, journal: Journal, on_change: Callable[[], None]
+        self,
+        search: Search,
+        judge: Judge,
+        history: History,
+        journal: Journal,
+        on_change: Callable[[], None],
     ) -> None:
-        self._search, self._judge, self._journal = search, judge, journal
+        self._search, self._judge, self._history, self._journal = search, judge, history, journal
         self._on_change = on_change
         # Proposals with the same content wait for one run.
         self._flying: dict[asyncio.Task[_Answer], list[Proposal]] = {}
@@ -46,7 +54,7 @@ class Loop:
         self._verdicts, self._next_check = 0, _FIRST_CHECK
         self._collisions = 0
         self._has_room = False
-        if run := judge.baseline:
+        if run := judge.pace.usual:
             # A busy machine makes every run slow, and has no time to spare for the search either.
             is_waiting = run.cpu_seconds < run.seconds / 10
             search.set_pace(run.seconds if is_waiting else min(run.seconds, run.cpu_seconds) / 2)
@@ -69,7 +77,7 @@ class Loop:
                 self._on_change()
                 if self._search.finished:
                     return
-                if not self._flying and self._judge.runs_left <= 0:
+                if not self._flying and self._judge.sampler.runs_left <= 0:
                     raise OutOfRuns
                 if watcher.done():
                     watcher.result()
@@ -101,12 +109,12 @@ class Loop:
 
     def _fill(self) -> None:
         search, judge = self._search, self._judge
-        width, room = judge.pool.width, judge.runs_left
+        width, room = judge.pool.width, judge.sampler.runs_left
         self._has_room = width > len(self._flying) and room > 0
         while len(self._flying) < width and room > 0:
             if self._verdicts >= self._next_check:
                 longest = _LONGEST_WARM_GAP if judge.task.warm else _LONGEST_GAP
-                longest = _FRAGILE_GAP if judge.fragile else longest
+                longest = _FRAGILE_GAP if judge.policy.fragile else longest
                 self._next_check += min(self._next_check * (_CHECK_GROWTH - 1), longest)
                 self._launch(asyncio.create_task(self._check_best()), [])
             elif (proposal := search.propose(width, room)) is None:
@@ -165,10 +173,10 @@ class Loop:
                     task.cancel()
 
     def _watch_for_collisions(self, verdict: Verdict) -> None:
-        baseline = self._judge.baseline
-        if baseline and self._judge.pool.width > 1:
-            said, before = verdict.excerpt.lower(), baseline.excerpt.lower()
-            self._collisions += any(text in said and text not in before for text in _PORT_TAKEN)
+        usual = self._judge.pace.usual
+        if usual and self._judge.pool.width > 1:
+            said, before = verdict.excerpt.lower(), usual.excerpt.lower()
+            self._collisions += any(text in said and text not in before for text in PORT_TAKEN)
             # One cut can make a command bind twice by itself.
             if self._collisions > 1 + self._verdicts // 50:
                 raise Doubt(collision=True)
@@ -182,6 +190,7 @@ class Loop:
 
     async def _check_best(self) -> _Answer:
         best, judge = self._search.best.candidate(), self._judge
-        if not await judge.holds(best, judge.check_rule, cold=bool(judge.task.warm)):
+        if not await judge.holds(best, judge.policy.recheck_rule, cold=bool(judge.task.warm)):
             raise Doubt
+        self._history.confirm(best.tree)
         return _Answer(Verdict(True))

@@ -1,25 +1,30 @@
 """One reduction, from the baseline to a checked result. reduce and minimize both run this."""
 
 import asyncio
+import contextlib
 import enum
 import math
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 
 from carve.coordinator.arguments import shrink_command
-from carve.coordinator.baseline import Baseline, Repeats, emptied, establish
+from carve.coordinator.baseline import Baseline, FirstRuns, emptied
+from carve.coordinator.checks import must_pass
+from carve.coordinator.doubts import Inquiry
 from carve.coordinator.history import History
-from carve.coordinator.inquiry import STEADY_RUNS, Inquiry
 from carve.coordinator.journal import Journal, Moment
-from carve.coordinator.judge import FRAGILE_RUNS, Collision, Judge, OutOfRuns, Rate
-from carve.coordinator.limits import load_of
+from carve.coordinator.judge import Collision, Judge
 from carve.coordinator.loop import Doubt, Loop
+from carve.coordinator.pace import load_of
 from carve.coordinator.refusals import FailsWhenEmpty
+from carve.coordinator.repeats import FRAGILE_RUNS, STEADY_RUNS, Rate, Repeats
+from carve.coordinator.sampler import OutOfRuns
 from carve.errors import CarveError
 from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Settings
 from carve.tree.tree import Tree
+from carve.workers.pool.origin_watch import OriginWatch
 
 # Writing a result twice, reading it back and making a cold copy, on a slow disk.
 _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 2e-8
@@ -41,6 +46,7 @@ class Status(enum.StrEnum):
 class Plan:
     search: Settings = field(default_factory=Settings)
     repeats: Repeats = field(default_factory=Repeats)
+    must_pass: str | None = None
     max_runs: int | None = None
     time_budget: float | None = None
     shrink_command: bool = False
@@ -48,41 +54,47 @@ class Plan:
 
 
 class Reduction:
-    """After `start`, `best` is always a tree that was run and reproduced, whatever is raised."""
+    """Owns the budgets and the status of one reduction.
+
+    After `start`, `best` is always a tree that was run and reproduced, whatever is raised. To go
+    on from there, write `best` out and `verify` that copy for as long as `search` returns True.
+    """
+
+    baseline: Baseline
 
     def __init__(self, judge: Judge, tree: Tree, plan: Plan, journal: Journal) -> None:
         self.judge, self.whole, self.plan, self.journal = judge, tree, plan, journal
         self.status = Status.INTERRUPTED
         self.verified = False
         self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
-        self.baseline: Baseline | None = None
         self.final_rate: Rate | None = None
         self.final_output = ""  # Of the written result, once it has been run.
+        self._asked = judge.task.criteria
         self._history = History(tree, judge.cache)
+        self._inquiry = Inquiry(judge, self._history)
         self._doubt: Doubt | None = None
+        self._missed: Tree | None = None  # The written copy that failed its check.
+        self._is_over = False
         self._deadline: asyncio.Timeout | None = None
 
     @property
     def best(self) -> Tree:
         """While the latest tree is in doubt, the last one that was run again and held."""
-        if self._doubt and not self._doubt.collision:
-            held = self.judge.held
-            return held if held and held.snapshot is self.whole.snapshot else self.whole
-        return self._history.best
+        in_doubt = self._doubt and not self._doubt.collision
+        return self._history.confirmed if in_doubt else self._history.best
 
     async def start(self) -> Baseline:
         """Lock onto the failure, and pick up what the cache holds of an earlier attempt."""
         judge, plan = self.judge, self.plan
-        self._asked = judge.task.criteria
-        self._inquiry = Inquiry(judge, self._history, plan.repeats.fixed)
-        judge.max_runs = plan.max_runs and plan.max_runs - 1
+        judge.sampler.allow(plan.max_runs and plan.max_runs - 1)
+        checks = [must_pass(plan.must_pass)] if plan.must_pass else []
         try:
-            if judge.max_runs == 0:
+            if plan.max_runs == 1:
                 raise OutOfRuns
             async with asyncio.timeout(self._seconds_left(0)):
-                baseline = self.baseline = await establish(
-                    judge, self.whole, plan.repeats, plan.refuse_empty, self._is_hurried
-                )
+                with contextlib.closing(OriginWatch(self.whole.snapshot)) as watch:
+                    runs = FirstRuns(judge, self.whole, watch, self._is_hurried)
+                    baseline = self.baseline = await runs.establish(checks, plan.refuse_empty)
         except TimeoutError:
             raise CarveError("--time-budget ran out before the failure was confirmed") from None
         except OutOfRuns:
@@ -99,70 +111,71 @@ class Reduction:
         self._note_moment()
         return baseline
 
-    async def run(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
-        """Search, then check what `as_written` reads back from a written copy of `best`."""
-        assert self.baseline
-        await self._search_and_check(as_written)
-        # The baseline's one run in an empty directory can miss a flaky failure.
-        if self.plan.refuse_empty and self.best.key == emptied(self.whole).key:
-            raise FailsWhenEmpty(self.whole.snapshot.origins[0], self._asked, self.baseline.seen)
-
-    async def _search_and_check(self, as_written: Callable[[], Awaitable[Tree]]) -> None:
-        assert self.baseline
-        missed: Tree | None = None  # The written copy that failed its check.
-        self.lost_in_writing = False
-        while True:
-            self.status = await self._search_within_budget(missed)
-            self.baseline = replace(self.baseline, rate=self.judge.rate)
-            if self.lost_in_writing:
-                return
-            self.judge.max_runs = self.plan.max_runs
-            if self.judge.runs_left <= 0:
-                return
-            held, written = self.judge.held, await as_written()
-            self.verified = await self._verify(written)
-            self._note_moment()
-            if self.verified:
-                self.final_output = self.judge.last_failure
-            if self.verified or self._doubt:  # No budget was left to settle the last doubt.
-                return
-            self._doubt, missed, self.judge.held = Doubt(), written, held
-
-    async def _search_within_budget(self, missed: Tree | None) -> Status:
-        judge, plan = self.judge, self.plan
-        judge.max_runs = plan.max_runs and plan.max_runs - self._runs_to_reserve()
+    @contextlib.asynccontextmanager
+    async def within_budget(self) -> AsyncIterator[None]:
+        """End a step where only enough is left for the last check. `status` then says so."""
+        max_runs = self.plan.max_runs
+        self.judge.sampler.allow(max_runs and max_runs - self._runs_to_reserve())
         try:
             async with asyncio.timeout(self._seconds_to_search()) as self._deadline:
-                await judge.pool.ready()
-                while True:
-                    try:
-                        await self._settle(missed)
-                        if not self.lost_in_writing:
-                            await self._search_tree_and_command()
-                        return Status.COMPLETED
-                    except Doubt as doubt:
-                        self._doubt, missed = doubt, None
-                    except Collision:
-                        self._doubt, missed = Doubt(collision=True), None
+                await self.judge.pool.ready()
+                yield
         except OutOfRuns, TimeoutError:
-            return Status.LIMIT_REACHED
+            self.status = Status.LIMIT_REACHED
+        finally:
+            self.judge.sampler.allow(max_runs)
 
-    async def _settle(self, missed: Tree | None) -> None:
+    async def search(self) -> bool:
+        """Cut until no cut or no budget is left, and say whether `best` now awaits `verify`."""
+        if self._is_over:
+            return False
+        self.lost_in_writing = False
+        async with self.within_budget():
+            while True:
+                try:
+                    await self._settle_doubt()
+                    if not self.lost_in_writing:
+                        await self._cut()
+                        while self.plan.shrink_command and await self._shorten_command():
+                            await self._cut()
+                    self.status = Status.COMPLETED
+                    break
+                except Doubt as doubt:
+                    self._doubt = doubt
+                except Collision:
+                    self._doubt = Doubt(collision=True)
+        return not self.lost_in_writing and self.judge.sampler.runs_left > 0
+
+    async def verify(self, written: Tree) -> None:
+        """Check a written copy of `best`. If that misses, the next `search` finds out why."""
+        self.verified = await self._holds_at_last(written)
+        self._note_moment()
+        if self.verified:
+            self.final_output = self.judge.last_failure
+        # A doubt that still stands had no budget left to settle it.
+        self._is_over = self.verified or bool(self._doubt)
+        if not self._is_over:
+            self._doubt, self._missed = Doubt(), written
+
+    def require_files(self) -> None:
+        """The baseline's one run in an empty directory can miss a flaky failure."""
+        if self.best.key == emptied(self.whole).key:
+            raise FailsWhenEmpty(self.whole.snapshot.origins[0], self._asked, self.baseline.seen)
+
+    async def _settle_doubt(self) -> None:
+        missed, self._missed = self._missed, None
         if self._doubt:
             stands = await self._inquiry.settle(self._doubt.collision)
             self._doubt = None
             if stands and missed:
                 self.lost_in_writing = not await self._inquiry.is_steady(missed)
-                self.judge.held = self.best
 
-    async def _search_tree_and_command(self) -> None:
-        await self._search()
-        while self.plan.shrink_command and await shrink_command(self.judge, self.best.candidate()):
+    async def _shorten_command(self) -> bool:
+        if is_shorter := await shrink_command(self.judge, self.best.candidate()):
             self._history.reopen_rejections()
-            await self._search()
+        return is_shorter
 
-    async def _search(self) -> None:
-        assert self.baseline
+    async def _cut(self) -> None:
         seen, criteria = self.baseline.seen, self.judge.task.criteria
         words = [pattern.text for pattern in criteria.patterns]
         words += [criteria.fingerprint.words] if criteria.fingerprint else []
@@ -188,28 +201,29 @@ class Reduction:
                 self._deadline.reschedule(None if left is None else now + left)
 
         try:
-            await Loop(search, self.judge, self.journal, on_change).run()
+            await Loop(search, self.judge, self._history, self.journal, on_change).run()
         finally:
             on_change()
             self._history.save_rejections()
 
-    async def _verify(self, written: Tree) -> bool:
+    async def _holds_at_last(self, written: Tree) -> bool:
         judge, candidate = self.judge, written.candidate()
-        count = min(self._final_runs(), judge.runs_left)
+        count = min(self._final_runs(), judge.sampler.runs_left)
         try:
-            if judge.rate is None:
+            if judge.policy.rate is None:
                 rule = self.plan.repeats.fixed or Threshold(count, count)
                 at_once = count if self._checks_at_once else 1
                 return await judge.holds(candidate, rule, at_once, cold=True)
             rate = self.final_rate = await judge.measure(candidate, count, cold=True)
             while (answer := self._inquiry.steady_rule.decide(rate.hits, rate.misses)) is None:
                 if not self._has_budget_left():
-                    return rate.hits > 0
-                count = min(judge.pool.width, _FINAL_HITS, judge.runs_left)
+                    answer = rate.hits > 0
+                    break
+                count = min(judge.pool.width, _FINAL_HITS, judge.sampler.runs_left)
                 rate = self.final_rate = rate + await judge.measure(candidate, count, cold=True)
+            return answer and await judge.passes_checks(candidate, cold=True)
         except OutOfRuns:
             return False
-        return answer
 
     def _note_moment(self) -> None:
         pool, journal = self.judge.pool, self.journal
@@ -219,7 +233,7 @@ class Reduction:
         )
 
     def _final_runs(self) -> int:
-        rate, repeats = self.judge.rate, self.plan.repeats
+        rate, repeats = self.judge.policy.rate, self.plan.repeats
         if rate:
             return min(math.ceil(_FINAL_HITS / rate.chance), _MOST_FINAL_RUNS, rate.runs)
         return repeats.fixed.repeat if repeats.fixed else repeats.verify or self._affordable_runs()
@@ -229,7 +243,7 @@ class Reduction:
         pool, plan = self.judge.pool, self.plan
         if plan.max_runs:
             count = plan.max_runs // _RUNS_PER_FINAL_RUN
-        elif self.judge.fragile and not plan.time_budget:
+        elif self.judge.policy.fragile and not plan.time_budget:
             return FRAGILE_RUNS
         elif self.best is self.whole:
             count = 1
@@ -242,30 +256,28 @@ class Reduction:
     @property
     def _checks_at_once(self) -> bool:
         repeats = self.plan.repeats
-        return bool(self.judge.rate) or not (repeats.fixed or repeats.verify)
+        return bool(self.judge.policy.rate) or not (repeats.fixed or repeats.verify)
 
     def _runs_to_reserve(self) -> int:
         """Warm output can fool the last probes, and then an earlier tree needs a check too."""
-        return self._final_runs() * (2 if self.judge.task.warm else 1)
+        runs = self._final_runs() + sum(check.counted for check in self.judge.checks)
+        return runs * (2 if self.judge.task.warm else 1)
 
     def _seconds_to_search(self) -> float | None:
         judge, size = self.judge, self.best.size
-        assert judge.baseline
         at_once = max(1, min(judge.pool.width, self._final_runs())) if self._checks_at_once else 1
         rounds = math.ceil(self._runs_to_reserve() / at_once) * load_of(judge.pool, at_once)
-        run = judge.baseline
-        checking = 1.5 * rounds * (run.seconds + run.must_pass_seconds + run.teardown_seconds)
+        checking = 1.5 * rounds * judge.seconds + self.baseline.seen.teardown_seconds
         writing = size.files * _SECONDS_PER_FILE + size.bytes * _SECONDS_PER_BYTE
-        return self._seconds_left(checking + writing + run.teardown_seconds + _WIND_DOWN_SECONDS)
+        return self._seconds_left(checking + writing + _WIND_DOWN_SECONDS)
 
     def _seconds_left(self, reserve: float) -> float | None:
         budget = self.plan.time_budget
         return budget and budget - self.journal.seconds - reserve
 
     def _has_budget_left(self) -> bool:
-        assert self.judge.baseline
-        seconds = self._seconds_left(2 * self.judge.baseline.seconds + _WIND_DOWN_SECONDS)
-        return self.judge.runs_left > 0 and (seconds is None or seconds > 0)
+        seconds = self._seconds_left(2 * self.judge.seconds + _WIND_DOWN_SECONDS)
+        return self.judge.sampler.runs_left > 0 and (seconds is None or seconds > 0)
 
     def _is_hurried(self) -> bool:
         """Whether the baseline has had its share of a budget."""

@@ -4,14 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from carve.coordinator.pace import HANG_MARGIN
 from carve.errors import CarveError, NoFailure
 from carve.oracle.criteria import Criteria
 from carve.oracle.observation import Ending, Observation
 from carve.units import show_duration
 from carve.workers.scratch import DISK_FULL, disk_full
 
-# A hang must outlast the user's timeout by this factor, or cuts would leave it barely hanging.
-HANG_MARGIN = 2
 _MISSING = re.compile(
     r"no such file|not found|cannot (find|open)|can't open|ENOENT|not exist", re.I
 )
@@ -92,8 +91,6 @@ def require_self_contained(source: str, seen: Observation) -> None:
 
 
 def no_failure(asked: Criteria, seen: Observation, runs: int) -> CarveError:
-    if seen.broke_must_pass is not None:
-        return CarveError(f"--must-pass fails before any cut: {seen.broke_must_pass.rstrip()}")
     if seen.problem:
         return CarveError(seen.problem + tail(seen))
     if seen.ending is Ending.TIMEOUT and not asked.hang:

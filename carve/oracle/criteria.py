@@ -99,7 +99,7 @@ class Criteria:
         """Sort an observation that was made with these patterns and markers."""
         if seen.ending in (Ending.LOST, Ending.CANCELLED):
             return Outcome.NOT_RUN
-        if seen.problem or not all(seen.marked) or seen.broke_must_pass is not None:
+        if seen.problem or not all(seen.marked):
             return Outcome.OTHER
         if (
             self._ends_as_wanted(seen)

@@ -56,8 +56,6 @@ class Observation:
     stderr: bytes | None = None
     report: bytes | None = None
     trace: Trace | None = None
-    broke_must_pass: str | None = None  # How the `must_pass` command failed, if it did.
-    must_pass_seconds: float = 0.0
     broke_teardown: str | None = None
     teardown_seconds: float = 0.0
     node: str = ""

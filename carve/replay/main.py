@@ -145,12 +145,10 @@ class _Tally:
 
     def record(self, index: int, seen: Observation, outcome: Outcome) -> None:
         self._counts[outcome] += 1
-        self._outputs.setdefault(outcome, seen.broke_must_pass or seen.excerpt)
+        self._outputs.setdefault(outcome, seen.excerpt)
         if self._recorder:
             self._recorder.add(seen, index, outcome)
         ending = describe_trial(Trial(index, outcome, "", seen), self._plan.experiment.criteria[0])
-        if seen.broke_must_pass is not None:
-            ending += ", but the command that must pass failed"
         word = _WORDS.get(outcome, "ended in another way")
         _say(f"trial {index}: {word} ({ending}) in {show_duration(seen.seconds)}")
 

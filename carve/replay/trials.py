@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
 
+from carve.display import SHELL
 from carve.errors import CarveError
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
@@ -64,10 +65,7 @@ class Trials:
                 seen = threads.submit(host.run, setup, checkout, True).result()
                 if seen.status != 0:
                     raise CarveError(f"the setup failed ({seen.describe_ending()})\n{seen.excerpt}")
-            running = [
-                threads.submit(self._lane, lane, task, experiment.criteria, record)
-                for lane in lanes
-            ]
+            running = [threads.submit(self._lane, lane, task, experiment, record) for lane in lanes]
             for lane in as_completed(running):
                 lane.result()
 
@@ -103,13 +101,12 @@ class Trials:
             cwd=source if plan.shares_copy else ".",
             env=env,
             prepare=experiment.prepare,
-            must_pass=experiment.must_pass,
             teardown=experiment.teardown,
             keep_output=True,
         )
 
     def _lane(
-        self, runner: ProbeRunner, task: Task, criteria: tuple[Criteria, ...], record: Record
+        self, runner: ProbeRunner, task: Task, experiment: Experiment, record: Record
     ) -> None:
         plan = self._plan
         while not self._is_over and (index := next(self._indices)) <= plan.repeat:
@@ -117,8 +114,14 @@ class Trials:
             env = task.env | ({} if plan.until_seen else {"CARVE_TRIAL_INDEX": str(index)})
             checkout = None if plan.shares_copy else self._checkout
             seen = runner.run(replace(task, env=env), checkout, keep_children=False)
-            outcomes = [wanted.judge(seen) for wanted in criteria]
+            outcomes = [wanted.judge(seen) for wanted in experiment.criteria]
             outcome = Outcome.TARGET if Outcome.TARGET in outcomes else outcomes[0]
+            if outcome is Outcome.TARGET and experiment.must_pass:
+                guard = replace(task, argv=(*SHELL, experiment.must_pass), criteria=Criteria())
+                if (guarded := runner.run(guard, checkout, keep_children=False)).status != 0:
+                    problem = "but the command that must pass failed"
+                    seen = replace(seen, problem=problem, excerpt=guarded.excerpt)
+                    outcome = Outcome.OTHER
             with self._lock:
                 record(index, seen, outcome)
             self._is_over |= plan.until_seen and outcome is Outcome.TARGET

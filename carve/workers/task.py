@@ -17,8 +17,6 @@ class Task:
     env: dict[str, str | None] = field(default_factory=dict)  # None unsets.
     # Shell commands. `prepare` runs once for each tree in a slot, and what it makes is kept.
     prepare: str | None = None
-    must_pass: str | None = None  # Runs, in a restored slot, only after the failure reproduced.
-    must_pass_seconds: float | None = None
     teardown: str | None = None
     warm: tuple[str, ...] = ()  # Regexes for the paths that stay between probes.
     cold: bool = False  # Start from an empty slot.

@@ -21,8 +21,8 @@ import psutil
 
 from carve.commands.progress import silent
 from carve.commands.session import Experiment, open_session
-from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan
+from carve.coordinator.repeats import Repeats
 from carve.search.settings import Settings
 from carve.tree.delta import Delta
 from carve.tree.scan import Selection, scan
@@ -98,13 +98,10 @@ async def busy(directory, _options):
                 samples.append(pool.busy)
                 await asyncio.sleep(0.05)
 
-        async def as_written():
-            sampler.cancel()
-            return reduction.best
-
         samples, started = [], time.monotonic()
         sampler = asyncio.create_task(sample())
-        await reduction.run(as_written)
+        await reduction.search()
+        sampler.cancel()
         print(f"busy: {len(ran):,} probes in {time.monotonic() - started:.0f} s")
         print(f"  slots taken, whole search   {statistics.mean(samples) / 64:.1%}")
         full = [at for at, taken in enumerate(samples) if taken == 64]

@@ -33,10 +33,7 @@ async def measure(name, max_runs):
         # The coordinator is this thread. The others patch slots while Ray boots.
         before = time.thread_time()
 
-        async def as_written():
-            return reduction.best
-
-        await reduction.run(as_written)
+        await reduction.search()
         own, commands = time.thread_time() - before, sum(seen.cpu_seconds for seen, _ in runs)
         return {
             "case": name,

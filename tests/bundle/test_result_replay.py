@@ -18,7 +18,7 @@ from carve.commands.command import Expectation
 from carve.commands.reduce.job import ReduceRequest, reduce
 from carve.commands.reduce.output import Destination
 from carve.commands.session import Experiment
-from carve.coordinator.baseline import Repeats
+from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
 from carve.search.settings import Level
 from carve.tree.scan import Selection

@@ -10,7 +10,7 @@ from carve.commands.bisect.result import Status, describe_obstacle
 from carve.commands.bisect.setup import Builds, name_overrun, with_build_limit
 from carve.commands.progress import Listener, Progress, noting
 from carve.commands.trials.limits import Patience, as_trial, lasting_problem
-from carve.coordinator.limits import first_limits
+from carve.coordinator.pace import first_limits
 from carve.errors import CarveError
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation

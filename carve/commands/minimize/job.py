@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from dataclasses import replace
 
 from carve.commands.bounds import directory_of, require_range
@@ -54,6 +55,12 @@ async def minimize(request: MinimizeRequest, listener: Listener = silent) -> Min
         listener,
         job.store,
         request.resume,
+        functools.partial(
+            InputJudge,
+            variables=job.variables,
+            max_evaluations=request.max_evaluations,
+            max_bytes=request.max_candidate_bytes,
+        ),
     ) as session:
         return await job.run(session)
 
@@ -109,43 +116,42 @@ class _Minimization:
         return self.input.graft(self.own, self.surroundings)
 
     async def run(self, session: Session) -> MinimizeResult:
-        reduction, request = session.reduction, self.request
-        reduction.judge = self.judge = InputJudge(
-            reduction.judge,
-            reduction.whole,
-            self.variables,
-            request.max_evaluations,
-            request.max_candidate_bytes,
-        )
+        reduction = session.reduction
+        assert isinstance(reduction.judge, InputJudge)
+        self.judge = reduction.judge
         await self._confirm(session)
         self.say(f"Locked onto: {'; '.join(self.judge.task.criteria.describe())}")
         for warning in self.sampling_warnings:
             self.say(warning)
         with new_folder(self.store, "minimizations") as folder:
             record = Record(folder, self.input)
-
-            async def as_written() -> Tree:
-                record.write_input(part := self._best_part(session))
-                own = read_back(record.root, part).snapshot
-                written = Tree.of(self.input.graft(own, self.surroundings), part.blobs)
-                self.judge.final = (written, record.begin_run(self._recipe(written)))
-                return written
-
-            session.phase = "minimizing"
             try:
-                fault = await session.search(as_written)
+                with session.keeping_best():
+                    session.phase = "minimizing"
+                    while await reduction.search():
+                        session.phase = "verifying the result"
+                        await reduction.verify(self._write(session, record))
             except OutOfBytes:
-                reduction.status, fault = Status.LIMIT_REACHED, "--max-candidate-bytes is used up"
+                reduction.status = Status.LIMIT_REACHED
+                session.fault = "--max-candidate-bytes is used up"
             except Untrustworthy:
                 record.discard_run()
                 raise
             if not reduction.verified:
                 record.discard_run()
                 record.write_input(self._best_part(session))
-            result = self._result(session, record, fault)
+            result = self._result(session, record)
             write_record(folder / MINIMIZATION_FILE, result)
         session.resumable = reduction.status is not Status.COMPLETED
         return result
+
+    def _write(self, session: Session, record: Record) -> Tree:
+        """Write the best input, and read it back for the last check, which is recorded."""
+        record.write_input(part := self._best_part(session))
+        own = read_back(record.root, part).snapshot
+        written = Tree.of(self.input.graft(own, self.surroundings), part.blobs)
+        self.judge.final = (written, record.begin_run(self._recipe(written)))
+        return written
 
     async def _confirm(self, session: Session) -> None:
         whole = session.reduction.whole
@@ -177,7 +183,7 @@ class _Minimization:
             task.argv,
             str(self.input.cwd),
             task.criteria,
-            timeout=self.judge.timeout,
+            timeout=self.judge.pace.timeout,
             where=Where.CLUSTER if on_cluster(request.placement) else Where.COPIES,
             env=env,
             passed_env=passed_env,
@@ -190,9 +196,8 @@ class _Minimization:
             max_total_output_bytes=request.max_total_output_bytes,
         )
 
-    def _result(self, session: Session, record: Record, fault: str | None) -> MinimizeResult:
+    def _result(self, session: Session, record: Record) -> MinimizeResult:
         reduction, judge, input = session.reduction, self.judge, self.input
-        assert reduction.baseline
         before, after = reduction.whole.size, self._best_part(session).size
         units, names = (before.files, after.files), None
         if input.data is not None:
@@ -230,9 +235,9 @@ class _Minimization:
             runs=judge.pool.runs,
             cached=judge.cached,
             seconds=round(reduction.journal.seconds, 2),
-            rate_before=reduction.baseline.rate,
+            rate_before=judge.policy.rate,
             rate_after=reduction.final_rate,
-            stopped_by=fault,
+            stopped_by=session.fault,
             warnings=self.warnings,
             sampling_warnings=self.sampling_warnings,
         )

@@ -1,16 +1,21 @@
 """What minimize adds to a run: the candidate's variables, two budgets, and the final record."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from carve.commands.minimize.variables import is_json, read_variables, whole_statements
-from carve.coordinator.cache import Verdict
-from carve.coordinator.judge import Judge, OutOfRuns
+from carve.coordinator.cache import Cache, Verdict
+from carve.coordinator.judge import Judge
+from carve.coordinator.pace import Pace
+from carve.coordinator.repeats import Repeats
+from carve.coordinator.sampler import OutOfRuns
 from carve.evidence.recorder import Recorder
 from carve.oracle.observation import Observation
 from carve.tree.delta import Delta
 from carve.tree.tree import Candidate, Tree
+from carve.workers.pool.pool import Pool
+from carve.workers.task import Task
 
 # The baseline and the final check.
 FIXED_EVALUATIONS = 2
@@ -33,16 +38,18 @@ class VariablesFile:
 class InputJudge(Judge):
     def __init__(
         self,
-        plain: Judge,
-        whole: Tree,
+        pool: Pool,
+        task: Task,
+        cache: Cache,
+        repeats: Repeats,
         variables: VariablesFile | None,
         max_evaluations: int | None,
         max_bytes: int | None,
     ) -> None:
-        super().__init__(plain.pool, plain.task, plain.cache, plain.timeout)
+        super().__init__(pool, task, cache, repeats)
         self.evaluations = 0  # Of candidates.
         self.final: tuple[Tree, Recorder] | None = None  # That tree's runs are recorded.
-        self._whole, self._variables = whole, variables
+        self._variables = variables
         self._max_evaluations, self._bytes_left = max_evaluations, max_bytes
         self._copied: set[int] = set()
 
@@ -52,7 +59,7 @@ class InputJudge(Judge):
             original = tree.original(place)
             if not is_json(original):
                 cut = {place: whole_statements(original, spans)}
-                return self._whole.candidate(Delta(cut=cut)).tree
+                return Tree.of(tree.snapshot, tree.blobs).candidate(Delta(cut=cut)).tree
         return tree
 
     def environment(self, tree: Tree) -> dict[str, str | None]:
@@ -65,7 +72,7 @@ class InputJudge(Judge):
         self, candidate: Candidate, argv: tuple[str, ...] | None = None, patient: bool = False
     ) -> Verdict:
         if self._max_evaluations and self.evaluations + FIXED_EVALUATIONS >= self._max_evaluations:
-            self.max_runs = 0
+            self.sampler.allow(0)
             raise OutOfRuns
         self.evaluations += 1
         return await super().decide(candidate, argv, patient)
@@ -79,12 +86,15 @@ class InputJudge(Judge):
             if self._bytes_left < 0:
                 raise OutOfBytes
         recorder = self.final[1] if self.final and candidate.base is self.final[0] else None
-        if self._variables:
-            tree = self.as_run(candidate.tree)
-            changes["env"] = self.environment(tree)
-            if tree is not candidate.tree:
-                candidate = self._whole.candidate(tree.delta())
         seen = await super().sample(candidate, patient, keep_output=bool(recorder), **changes)
         if recorder:
             recorder.add(seen)
         return seen
+
+    async def run(
+        self, task: Task, tree: Candidate, pace: Pace, patient: bool = False, counted: bool = True
+    ) -> Observation:
+        if self._variables:
+            as_run = self.as_run(tree.tree)
+            task, tree = replace(task, env=self.environment(as_run)), as_run.candidate()
+        return await super().run(task, tree, pace, patient, counted)

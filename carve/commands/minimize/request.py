@@ -8,8 +8,8 @@ from carve.commands.minimize.formats import Format
 from carve.commands.minimize.judge import FIXED_EVALUATIONS
 from carve.commands.session import Experiment
 from carve.commands.trials.recipe import MAX_TRIALS
-from carve.coordinator.baseline import Repeats
 from carve.coordinator.reduction import Plan
+from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
 from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 from carve.search.rules import Threshold
@@ -56,6 +56,7 @@ def plan_for(request: MinimizeRequest, settings: Settings) -> Plan:
     return Plan(
         search=settings,
         refuse_empty=False,
+        must_pass=request.experiment.must_pass,
         repeats=Repeats(request.allow_flaky, fixed=rule if rule.repeat > 1 else None),
         max_runs=None if request.allow_flaky else max_runs,
         time_budget=request.time_budget,

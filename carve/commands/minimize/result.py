@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from carve.commands.minimize.formats import Format
-from carve.coordinator.judge import Rate
 from carve.coordinator.reduction import Status
+from carve.coordinator.repeats import Rate
 from carve.tree.tree import Size
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from carve.commands.progress import Listener, silent
 from carve.commands.session import Experiment, Session, open_session
-from carve.coordinator.baseline import Baseline, Repeats
-from carve.coordinator.judge import OutOfRuns, Rate
+from carve.coordinator.baseline import Baseline
 from carve.coordinator.reduction import Plan
 from carve.coordinator.refusals import tail
+from carve.coordinator.repeats import Rate, Repeats
+from carve.coordinator.sampler import OutOfRuns
 from carve.errors import CarveError
 from carve.evidence.location import store_for
 from carve.oracle.fingerprint import Failure
@@ -55,7 +56,7 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
         source,
         lambda blobs: scan(source, blobs, request.selection, [store_for(source, request.store)]),
         task,
-        Plan(repeats=request.repeats),
+        Plan(repeats=request.repeats, must_pass=request.experiment.must_pass),
         placement,
         listener,
     ) as session:
@@ -70,7 +71,7 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
             baseline.seen.status,
             locked,
             [failure for failure in failures if failure != locked and failure.test][:_MAX_OTHERS],
-            baseline.rate,
+            reduction.judge.policy.rate,
             round(baseline.seen.seconds, 3),
             reduction.judge.pool.runs,
             reduction.whole.size,
@@ -97,7 +98,7 @@ async def confirm(session: Session, selection: Selection) -> Baseline:
         with_git = await asyncio.to_thread(scan, source, whole.blobs, chosen)
         candidate = Tree.of(with_git, whole.blobs).candidate()
         with contextlib.suppress(OutOfRuns):
-            if not await judge.holds(candidate, judge.check_rule):
+            if not await judge.holds(candidate, judge.policy.recheck_rule):
                 raise CarveError(
                     "the command fails differently without .git, which carve leaves out of "
                     f"its copies. Add --with-git.{tail(seen)}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from carve.commands.reduce.page import repro_page
 from carve.commands.reduce.replay import plan_of, redactor_of
 from carve.commands.reduce.report import require_report_place, shared_report, write_report
-from carve.commands.reduce.result import ReduceResult
+from carve.commands.reduce.result import ReduceResult, result_of
 from carve.commands.session import Session
 from carve.coordinator.reduction import Status
 from carve.errors import CarveError
@@ -21,7 +21,7 @@ from carve.tree.export import export, read_back
 from carve.tree.scan import RESULT_MARKER
 from carve.tree.snapshot import CACHES, Role
 from carve.tree.tree import Tree
-from carve.workers.scratch import is_full
+from carve.workers.scratch import disk_full, is_full
 
 FORMAT_VERSION = 1
 DEFAULT_NAME = "carve-out"
@@ -109,21 +109,26 @@ def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
                 )
 
 
-def rehearse(session: Session, destination: Destination, result: ReduceResult) -> Tree:
+def rehearse(session: Session, destination: Destination) -> Tree:
     """Write the result in scratch space, and read it back for the final check.
 
     The report is left out: it tells of that check.
     """
     root = session.scratch / "result"
-    disk.remove(root)
-    _write(session, root, destination, replace(result, verified=True), None)
-    return read_back(root, session.reduction.best)
+    result = replace(result_of(session, destination.tree), verified=True)
+    try:
+        disk.remove(root)
+        _write(session, root, destination, result, None)
+        return read_back(root, session.reduction.best)
+    except OSError as error:
+        if is_full(error):
+            raise disk_full(f"the disk that holds {session.scratch.parent}") from error
+        raise CarveError(f"cannot write the result for its check: {error}") from error
 
 
-def publish(
-    session: Session, destination: Destination, result: ReduceResult, setup: str | None = None
-) -> ReduceResult:
+def publish(session: Session, destination: Destination, setup: str | None) -> ReduceResult:
     """`setup` is the command that prepared the nodes, for a replay to name."""
+    result = result_of(session, destination.tree)
     if destination.tree:
         try:
             try:

@@ -65,7 +65,7 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
     items += [f"The environment variable {code_span(name)}." for name in task.env]
     if setup:
         items.append(f"A machine that was set up with {code_span(setup)}.")
-    trace = reduction.baseline and reduction.baseline.trace
+    trace = reduction.baseline.trace
     if trace and trace.import_paths:
         setting = code_span("PYTHONPATH=" + shlex.quote(":".join(trace.import_paths)))
         items.append(f"{setting}, or Python imports the original through its editable install.")
@@ -73,8 +73,7 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
         entry = tree.snapshot.entries[path]
         if entry.names_origin and any(o.encode() in tree.read(path) for o in tree.snapshot.origins):
             items.append(f"{code_span(path)} names the original directory. Point it at this one.")
-    if task.must_pass:
-        items.append(f"{code_span(task.must_pass)} still succeeds.")
+    items += [check.promise(code_span) for check in reduction.judge.checks]
     return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
 
 

@@ -16,10 +16,13 @@ def redactor_of(reduction: Reduction) -> Redactor:
 
 def plan_of(reduction: Reduction, setup: str | None) -> Plan:
     judge, tree, baseline = reduction.judge, reduction.best, reduction.baseline
-    assert baseline
-    task, snapshot = judge.task, tree.snapshot
+    task, snapshot = judge.pace.limited(judge.task), tree.snapshot
     experiment = Experiment(
-        task.argv, (task.criteria,), setup=setup, must_pass=task.must_pass, teardown=task.teardown
+        task.argv,
+        (task.criteria,),
+        setup=setup,
+        must_pass=reduction.plan.must_pass,
+        teardown=task.teardown,
     )
     naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
     plan = Plan(
@@ -28,7 +31,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> Plan:
         places={"": ""},
         repeat=replay_repeats(reduction),
         until_seen=True,
-        timeout=judge.timeout or patient_timeout(baseline.seen.seconds),
+        timeout=judge.pace.timeout or patient_timeout(baseline.seen.seconds),
         required_env=tuple(task.env),
         prerequisites=tuple(snapshot.prerequisites),
         import_paths=baseline.trace.import_paths if baseline.trace else (),
@@ -38,8 +41,8 @@ def plan_of(reduction: Reduction, setup: str | None) -> Plan:
 
 
 def replay_repeats(reduction: Reduction) -> int:
-    assert reduction.baseline
-    rate, rule = reduction.final_rate or reduction.baseline.rate, reduction.judge.check_rule
+    policy = reduction.judge.policy
+    rate, rule = reduction.final_rate or policy.rate, policy.recheck_rule
     if rate:
         return trials_to_replay(rate.hits, rate.runs)
     return rule.repeat if isinstance(rule, Threshold) else 1

@@ -45,8 +45,7 @@ def _story(
     if result.rate_before:
         after = f", and in {result.rate_after} after it" if result.rate_after else ""
         remarks.append(f"It showed in {result.rate_before} before the reduction{after}.")
-    if must_pass := reduction.judge.task.must_pass:
-        remarks.append(f"This still succeeds: {must_pass}")
+    remarks += [check.promise(str) for check in reduction.judge.checks]
     if result.prerequisites:
         remarks.append(f"Used as they were, and not reduced: {', '.join(result.prerequisites)}")
     if result.stopped_by:

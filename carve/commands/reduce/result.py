@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from carve.coordinator.judge import Rate
+from carve.commands.session import Session
 from carve.coordinator.reduction import Status
+from carve.coordinator.repeats import Rate
 from carve.tree.tree import Size
 
 
@@ -25,3 +26,28 @@ class ReduceResult:
     rate_after: Rate | None = None
     stopped_by: str | None = None  # The fault that ended the reduction early.
     repro: str | None = None
+
+
+def result_of(session: Session, path: Path | None) -> ReduceResult:
+    reduction, fault = session.reduction, session.fault
+    judge = reduction.judge
+    if reduction.lost_in_writing:
+        fault = "the result reproduces only without carve's own files. Remove its .carve directory"
+    elif reduction.status is Status.LIMIT_REACHED and not reduction.verified:
+        fault = "the budget ran out before a result had passed its last check"
+    return ReduceResult(
+        status=reduction.status,
+        verified=reduction.verified,
+        runs=judge.pool.runs,
+        cached=judge.cached,
+        seconds=round(reduction.journal.seconds, 2),
+        before=reduction.whole.size,
+        after=reduction.best.size,
+        path=path,
+        command=judge.task.argv,
+        conditions=judge.task.criteria.describe(),
+        prerequisites=reduction.whole.snapshot.prerequisites,
+        rate_before=judge.policy.rate,
+        rate_after=reduction.final_rate,
+        stopped_by=fault,
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from carve.coordinator.limits import derived_timeout, load_of
+from carve.coordinator.pace import derived_timeout, load_of
 from carve.oracle.observation import Ending, Observation
 from carve.workers.node.process import Limits
 from carve.workers.pool.pool import Pool

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from carve.oracle.criteria import Criteria, Outcome
+from carve.oracle.criteria import Criteria
 from carve.oracle.observation import Ending, Observation
 from carve.tree import disk
 from carve.tree.blobs import Blobs
@@ -30,10 +30,6 @@ class Checkout(NamedTuple):
     snapshot: Snapshot
     layout: Layout
     shared: str
-
-
-def _complaint(run: Observation) -> str | None:
-    return None if run.status == 0 else f"{run.describe_ending()}\n{run.excerpt}"
 
 
 class ProbeRunner:
@@ -74,11 +70,10 @@ class ProbeRunner:
         finally:
             down = self._tear_down(task, checkout)
         if down:
-            seen = replace(seen, broke_teardown=_complaint(down), teardown_seconds=down.seconds)
+            complaint = None if down.status == 0 else f"{down.describe_ending()}\n{down.excerpt}"
+            seen = replace(seen, broke_teardown=complaint, teardown_seconds=down.seconds)
         if seen.ending is Ending.DISK_LIMIT or DISK_FULL in seen.excerpt.lower():
             self._clear()
-        if task.must_pass and task.criteria.judge(seen) is Outcome.TARGET:
-            return self._check_must_pass(seen, task.must_pass, task, checkout)
         return seen
 
     def _clear(self) -> None:
@@ -107,18 +102,6 @@ class ProbeRunner:
             self.slot.adopt()
             self._prepared = (task.prepare, checkout)
         return None
-
-    def _check_must_pass(
-        self, seen: Observation, command: str, task: Task, checkout: Checkout | None
-    ) -> Observation:
-        guard = self._make_ready(task, checkout)
-        if guard is None:
-            limits = replace(task.limits, seconds=task.must_pass_seconds)
-            guard = self._shell(command, task, checkout, limits)
-            self._tear_down(task, checkout)
-        if guard.ending in (Ending.LOST, Ending.CANCELLED):
-            return guard
-        return replace(seen, broke_must_pass=_complaint(guard), must_pass_seconds=guard.seconds)
 
     def _tear_down(self, task: Task, checkout: Checkout | None) -> Observation | None:
         if not task.teardown:

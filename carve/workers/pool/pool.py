@@ -77,13 +77,15 @@ class Pool(SlotAllocator):
             self.runs -= not counted
             return await self._run(lease, task, candidate)
 
-    async def run_on(self, node: Node, task: Task, candidate: Candidate) -> Observation:
+    async def run_on(
+        self, node: Node, task: Task, candidate: Candidate, counted: bool = True
+    ) -> Observation:
         """Run a task on one node, even if it is on standby. A run that is lost stays lost."""
         while not node.free:
             if node.gone.is_set():
                 return Observation(Ending.LOST, problem=f"lost node {node.name}")
             await self.changed()
-        self.runs += 1
+        self.runs += counted
         return await self._run(Lease(node, node.free.pop(), is_counted=False), task, candidate)
 
     async def fill(self, candidate: Candidate) -> None:
