@@ -5,7 +5,7 @@
 # Add your project's toolchain in an image of your own that starts with `FROM carve`.
 
 # Ray needs the same Python, to the patch level, wherever carve runs.
-ARG PYTHON_VERSION=3.12.8
+ARG PYTHON_VERSION=3.14.8
 FROM python:${PYTHON_VERSION}-slim
 
 # KubeRay's health checks use wget.

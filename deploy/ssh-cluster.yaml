@@ -1,5 +1,5 @@
 # Machines that you reach by SSH, for Ray's cluster launcher. They need rsync, your project's
-# toolchain, and a python3 of the same version as yours. Workers need no carve.
+# toolchain, and a python3.14 of the same patch level as yours. Workers need no carve.
 #
 #   ray up deploy/ssh-cluster.yaml    # Copies ~/.ray/auth_token to every machine.
 #   ssh -N -L 10001:192.0.2.10:10001 carve@192.0.2.10 &
@@ -20,7 +20,7 @@ min_workers: 2
 max_workers: 2
 
 setup_commands:
-  - python3 -m venv ~/carve-ray
+  - python3.14 -m venv ~/carve-ray
   - ~/carve-ray/bin/pip install --quiet 'ray[default,client]==2.61.0'
   # The launcher looks for `ray` in a login shell. Commands keep the machine's own python3.
   - mkdir -p ~/.local/bin && ln -sf ~/carve-ray/bin/ray ~/.local/bin/ray

@@ -22,21 +22,26 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
 
-      # Install your project's dependencies here.
+      # Install your project's toolchain and dependencies here. It may use any Python.
+
+      - uses: actions/setup-python@v7
+        id: python
+        with:
+          python-version: "3.14"
+          update-environment: false  # This one is for carve alone.
 
       - name: Install carve
+        env:
+          CARVE_PYTHON: ${{ steps.python.outputs.python-path }}
         run: |
-          python3 -m venv "$RUNNER_TEMP/carve"
+          "$CARVE_PYTHON" -m venv "$RUNNER_TEMP/carve"
           "$RUNNER_TEMP/carve/bin/pip" install --quiet "$CARVE_SOURCE"
 
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: ${{ runner.temp }}/carve-store
           key: carve-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -56,13 +61,13 @@ jobs:
           [ ! -e carve-out/REPRO.md ] || head -c 1000000 carve-out/REPRO.md >>"$GITHUB_STEP_SUMMARY"
           exit 1
 
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always()
         with:
           path: ${{ runner.temp }}/carve-store
           key: carve-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: carve-out

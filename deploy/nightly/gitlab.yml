@@ -2,7 +2,7 @@
 # reproduction in the log and as an artifact, when they fail.
 # Set the CI/CD variable CARVE_SOURCE to where pip finds carve, such as git+https://HOST/carve.git
 carve:
-  image: python:3.12
+  image: python:3.14  # Or any image that has python3.14 beside your project's toolchain.
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   timeout: 1h
@@ -17,7 +17,7 @@ carve:
     when: always
   before_script:
     # Install your project's dependencies here.
-    - python3 -m venv "$CARVE_VENV"
+    - python3.14 -m venv "$CARVE_VENV"
     - $CARVE_VENV/bin/pip install --quiet "$CARVE_SOURCE"
   script:
     - |
@@ -26,7 +26,7 @@ carve:
       printf '%s\n' "$result"
       [ ! -e carve-out/REPRO.md ] || cat carve-out/REPRO.md
       printf '%s' "$result" |
-        python3 -Ic 'import json, sys; sys.exit(json.load(sys.stdin)["status"] != "no_failure")'
+        "$CARVE_VENV/bin/python" -Ic 'import json, sys; sys.exit(json.load(sys.stdin)["status"] != "no_failure")'
   artifacts:
     when: on_failure
     expose_as: reproduction

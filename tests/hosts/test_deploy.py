@@ -59,10 +59,16 @@ def test_kuberay(kind):
 
 
 def test_every_file_names_the_ray_that_carve_needs():
-    (series,) = re.findall(r'"ray>=([\d.]+),', (REPOSITORY / "pyproject.toml").read_text())
+    (series,) = re.findall(r'"ray>=([\d.]+)"', (REPOSITORY / "pyproject.toml").read_text())
     for name in ("kuberay/raycluster.yaml", "kuberay/rayjob.yaml", "ssh-cluster.yaml"):
         (version,) = re.findall(r"(?:rayVersion: |\]==)([\d.]+)", (DEPLOY / name).read_text())
         assert version.startswith(f"{series}.")
+
+
+def test_every_file_names_the_python_that_carve_needs():
+    wanted = (REPOSITORY / ".python-version").read_text().strip()
+    for name in ("Dockerfile", "ssh-cluster.yaml", "nightly/github.yml", "nightly/gitlab.yml"):
+        assert set(re.findall(r"(?<![\d.])3\.\d+", (DEPLOY / name).read_text())) == {wanted}
 
 
 def test_the_cluster_launchers_file():
@@ -110,6 +116,7 @@ class GitHub:
         steps = load("nightly/github.yml")["jobs"]["reduce"]["steps"]
         self.install, self.reduce = (step["run"] for step in steps if "run" in step)
         self.env = {"RUNNER_TEMP": str(temp), "GITHUB_STEP_SUMMARY": str(temp / "summary")}
+        self.env["CARVE_PYTHON"] = sys.executable
 
     def shown(self, _done):
         return Path(self.env["GITHUB_STEP_SUMMARY"]).read_text()
