@@ -8,6 +8,8 @@ _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|s|m|h)")
 # The longest wait that every timer underneath accepts.
 LONGEST_SECONDS = (2**31 - 1) / 1000
+# How much is kept of one run's output and of all runs', unless the user says.
+MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES = 16 << 20, 256 << 20
 
 
 def parse_duration(text: str) -> float:

@@ -6,24 +6,14 @@ signal handler changes, and a job is cancelled only once, and has time to save i
 
 import asyncio
 import contextlib
-import inspect
 import queue
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args, get_type_hints
+from typing import Any
 
 from carve.commands.progress import Listener, Progress
 
-R = TypeVar("R")
-P = ParamSpec("P")
-Start = Callable[[Listener], Coroutine[Any, Any, R]]
-
-
-class Call[R](NamedTuple):
-    """A job that is ready to start, and who is told of its progress."""
-
-    start: Start[R]
-    listener: Listener
+type Start[R] = Callable[[Listener], Coroutine[Any, Any, R]]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -34,7 +24,7 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-class _Job[R]:
+class _JobThread[R]:
     """`post` is called, from the job's thread, with its progress and at last with None."""
 
     def __init__(self, start: Start[R], post: Callable[[Progress | None], None]) -> None:
@@ -73,7 +63,7 @@ class _Job[R]:
 
 def run_blocking[R](start: Start[R], listener: Listener) -> R:
     events: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
-    job = _Job(start, events.put)
+    job = _JobThread(start, events.put)
     while not (job.has_ended and events.empty()):
         try:
             if progress := events.get():
@@ -91,7 +81,7 @@ async def run_awaiting[R](start: Start[R], listener: Listener) -> R:
         with contextlib.suppress(RuntimeError):  # The caller's loop has closed.
             loop.call_soon_threadsafe(events.put_nowait, progress)
 
-    job = _Job(start, post)
+    job = _JobThread(start, post)
     while True:
         try:
             if (progress := await events.get()) is None:
@@ -103,31 +93,3 @@ async def run_awaiting[R](start: Start[R], listener: Listener) -> R:
         except BaseException as cause:
             job.stop(cause)
     return job.result()
-
-
-def blocking[**P, R](prepare: Callable[P, Call[R]]) -> Callable[P, R]:
-    def call(*arguments: P.args, **options: P.kwargs) -> R:
-        return run_blocking(*prepare(*arguments, **options))
-
-    return _named_after(prepare, call, "")
-
-
-def awaitable[**P, R](prepare: Callable[P, Call[R]]) -> Callable[P, Coroutine[Any, Any, R]]:
-    async def call(*arguments: P.args, **options: P.kwargs) -> R:
-        return await run_awaiting(*prepare(*arguments, **options))
-
-    return _named_after(prepare, call, "_async")
-
-
-def _named_after[**P, R](
-    prepare: Callable[..., Any], call: Callable[P, R], suffix: str
-) -> Callable[P, R]:
-    """For help(). The hints come without what they tell pydantic."""
-    hints = get_type_hints(prepare)
-    (result,) = get_args(hints["return"])
-    parameters = inspect.signature(prepare).parameters.values()
-    plain = [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]
-    call.__name__ = call.__qualname__ = prepare.__name__ + suffix
-    call.__module__, call.__doc__ = "carve", prepare.__doc__
-    vars(call)["__signature__"] = inspect.Signature(plain, return_annotation=result)
-    return call

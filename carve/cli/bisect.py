@@ -1,14 +1,11 @@
 """carve bisect"""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from carve.cli import options as opt
-from carve.cli import shared
-from carve.cli.options import texts
-from carve.cli.shared import count, exit_codes
+from carve.cli.options import subcommand
+from carve.cli.output import reference_to
+from carve.options.requests import BisectRequest
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
@@ -17,31 +14,8 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 16
 
 
-@click.command("bisect", cls=opt.RunsCommand)
-@shared.quoted_command
-@click.option("--good", required=True, metavar="REV", help="A commit without the failure.")
-@click.option("--bad", metavar="REV", help="A later commit with it. [default: HEAD]")
-@click.option("--confidence", type=float, metavar="P", help="Stop at this. [default: 0.95]")
-@click.option(
-    "--min-rate", type=float, metavar="P", help="The rarest failure to wait for. [default: 0.05]"
-)
-@count("--max-runs", "Stop after this many trials.")
-@count("--repeat", "Fixed rule: trials for each commit.")
-@count("--min-failures", "Fixed rule: failures that make it bad.")
-@click.option(
-    "--setup-timeout", type=opt.DURATION, help="For one --setup. [default: from the first one]"
-)
-@texts("--carry", metavar="PATH", help="Put this from your checkout into every commit.")
-@click.option("--with-git/--no-git", default=True, help="Give each commit a .git. [default: yes]")
-@exit_codes("healthy", "A run that exits with this passes. [default: 0]")
-@exit_codes("skip", "Step round a commit that exits with this.")
-@exit_codes("inconclusive", "Stop if a commit exits with this.")
-@opt.failure_options
-@opt.command_options
-@opt.placement_options
-@shared.output_options
-@shared.evidence_options
-def command(**options: Any) -> None:
+@subcommand("bisect", BisectRequest, "`carve bisect --good v1.0 -- pytest`")
+def command(request: BisectRequest) -> None:
     """Find the commit that brought a failure, even a flaky one.
 
     Commits run in scratch copies, so your checkout is never touched. carve learns how often the
@@ -53,20 +27,15 @@ def command(**options: Any) -> None:
       carve bisect --good v1.4.0 -- pytest tests/test_upload.py
       carve bisect --good main~200 --bad main -j 16 --setup make -- ./build/stress
     """
-    from carve.commands.bisect.job import BisectRequest, bisect
+    from carve.cli.foreground import perform
+    from carve.commands.bisect.job import bisect
 
-    words = shared.given_command(options, "carve bisect --good v1.0 -- pytest")
-    finished = shared.perform(
+    perform(
         bisect,
-        shared.request_of(BisectRequest, options, words),
-        options,
-        lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, options)],
+        request,
+        lambda result: [*_answer(result), "", *_trials(result), *_next_steps(result, request)],
         lambda result: result.warnings,
     )
-    finished.exit(finished.result.exit_status)
-
-
-shared.reword(command, setup="Build each commit with this. One that fails is stepped round.")
 
 
 def _answer(result: BisectResult) -> list[str]:
@@ -117,7 +86,7 @@ def _trials(result: BisectResult) -> list[str]:
     return [*lines, f"stored in {result.path}"]
 
 
-def _next_steps(result: BisectResult, options: opt.Options) -> list[str]:
+def _next_steps(result: BisectResult, request: BisectRequest) -> list[str]:
     from carve.evidence.folders import short_id
 
     if not result.first_bad:
@@ -126,6 +95,6 @@ def _next_steps(result: BisectResult, options: opt.Options) -> list[str]:
     tried = {row.commit: row for row in result.candidates}
     if result.last_good in tried and result.first_bad in tried and tried[result.first_bad].matched:
         good = f"{short_id(result.id)}:{result.last_good[:12]}"
-        bad, trial = shared.reference_to(result.id, options), tried[result.first_bad].first_match
+        bad, trial = reference_to(result.id, request), tried[result.first_bad].first_match
         steps.append(f"carve compare {good} {bad} --trial-b {trial}")
     return ["", "Next:", *(f"  {step}" for step in steps)]

@@ -1,36 +1,35 @@
 """carve check"""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-import click
-
-from carve.cli.options import RunsCommand
-from carve.cli.reduce import baseline_arguments, baseline_options
+from carve.cli.options import subcommand
+from carve.options.requests import CheckRequest
 from carve.units import plural, show_duration
 
+if TYPE_CHECKING:
+    from carve.commands.reduce.check import CheckResult
 
-@click.command("check", cls=RunsCommand)
-@baseline_options
-def command(**options: Any) -> None:
+
+@subcommand("check", CheckRequest)
+def command(request: CheckRequest) -> None:
     """Show the failure that carve would lock onto. COMMAND runs in a copy of DIR.
 
     \b
     Example:
       carve check -- pytest tests/test_upload.py
     """
-    from carve.cli.foreground import run_job
-    from carve.cli.output import print_json, say
-    from carve.commands.reduce.check import CheckRequest, check
+    from carve.cli.foreground import perform
+    from carve.commands.reduce.check import check
 
-    request = CheckRequest(**baseline_arguments(options))
-    result = run_job(lambda listener: check(request, listener), quiet=options["as_json"]).result
-    if options["as_json"]:
-        print_json(result)
-        return
-    say("carve would lock onto:", *(f"  {condition}" for condition in result.conditions))
+    perform(check, request, _describe)
+
+
+def _describe(result: CheckResult) -> list[str]:
+    lines = ["carve would lock onto:", *(f"  {condition}" for condition in result.conditions)]
     if result.others:
-        say("", "Other failures (choose one with --expect or --signature):")
-        say(*(f"  {failure.describe()}" for failure in result.others))
+        lines += ["", "Other failures (choose one with --expect or --signature):"]
+        lines += [f"  {failure.describe()}" for failure in result.others]
     shown = f"It showed in {result.rate}. " if result.rate else ""
     size = f"{plural(result.size.files, 'file')} and {plural(result.size.lines, 'line')}"
-    say("", f"{shown}One run takes {show_duration(result.run_seconds)}. The tree has {size}.")
+    cost = f"{shown}One run takes {show_duration(result.run_seconds)}. The tree has {size}."
+    return [*lines, "", cost]

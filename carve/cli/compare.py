@@ -1,13 +1,13 @@
 """carve compare"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from carve.cli import shared
-from carve.cli.options import flag, take
-from carve.cli.shared import count
+from carve.cli.options import subcommand
+from carve.cli.output import say
 from carve.display import printable
+from carve.options.requests import CompareRequest
 from carve.units import show_bytes
 
 if TYPE_CHECKING:
@@ -17,16 +17,8 @@ if TYPE_CHECKING:
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
-@click.command("compare")
-@click.argument("run_a", metavar="[RUN]", type=shared.RUN, required=False)
-@click.argument("run_b", metavar="[RUN]", type=shared.RUN, required=False)
-@count("--trial-a", "The trial of the first run.")
-@count("--trial-b", "The trial of the second.")
-@count("--max-lines", "Of each diff. [default: 200]")
-@count("--max-bytes", "Of each stream. [default: 64 KiB]")
-@flag("--raw", help="Do not normalise paths, times, addresses and colours.")
-@shared.evidence_options
-def command(**options: Any) -> None:
+@subcommand("compare", CompareRequest)
+def command(request: CompareRequest) -> None:
     """Show how a failing trial differs from a passing one, or one run from another.
 
     RUN is `latest` (the default), an id, eight or more characters of one, or a path.
@@ -36,16 +28,14 @@ def command(**options: Any) -> None:
       carve compare latest
       carve compare 640fee7f 2027bcfd --trial-a 1 --trial-b 3
     """
-    from carve.commands.trials.compare import CompareRequest, compare
+    from carve.cli.foreground import perform
+    from carve.commands.trials.compare import compare
 
-    request = take(CompareRequest, options)
-    shared.perform(compare, request, options, _show, lambda it: it.warnings, quiet=True).exit()
+    perform(compare, request, _show, lambda result: result.warnings, quiet=True)
 
 
 def _show(result: CompareResult) -> list[str]:
     """This prints for itself, since returned lines would have their colours spelt out."""
-    from carve.cli.output import say
-
     say(*_describe(result))
     for name, stream in (("stdout", result.stdout), ("stderr", result.stderr)):
         say("", f"{name}: {_state(stream)}")

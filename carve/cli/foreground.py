@@ -5,31 +5,29 @@ import contextlib
 import signal
 import sys
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NoReturn
 
-import click
-
-from carve.cli.output import give_up
-from carve.commands.progress import Listener, Progress
+from carve.cli.output import give_up, print_json, say, wants_json
+from carve.commands.progress import Job, Listener, Progress
 from carve.display import printable
 from carve.units import plural, show_duration
 
 _LOG_SECONDS = 10
 
 
-class Finished[R](NamedTuple):
-    result: R
-    signal: int | None
+def perform[Q, R](
+    job: Job[Q, R],
+    request: Q,
+    describe: Callable[[R], Iterable[str]],
+    remarks: Callable[[R], Iterable[str | None]] = lambda _result: (),
+    quiet: bool | None = None,
+) -> NoReturn:
+    """Run a job, print its result as text or JSON and its remarks on stderr, and exit.
 
-    def exit(self, status: int = 0) -> None:
-        sys.exit(128 + self.signal if self.signal else status)
-
-
-def run_job[R](
-    job: Callable[[Listener], Coroutine[Any, Any, R]], quiet: bool = False
-) -> Finished[R]:
-    """With `quiet`, only notes are shown."""
+    With `quiet`, which --json implies unless it is False, only notes about the whole job are shown.
+    """
+    as_json = wants_json()
     received: list[int] = []
 
     async def main(listener: Listener) -> R:
@@ -45,16 +43,23 @@ def run_job[R](
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
                 loop.add_signal_handler(number, interrupt, number)
-        return await job(listener)
+        return await job(request, listener)
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, every exit status reads as 0.
+    quiet = as_json if quiet is None else quiet
     with _live() if sys.stderr.isatty() and not quiet else _log(quiet) as listener:
         try:
             result = asyncio.run(main(listener))
         except asyncio.CancelledError:
             give_up("interrupted", "interrupted before there was anything to save")
             sys.exit(128 + received[0])
-    return Finished(result, received[0] if received else None)
+    if as_json:
+        print_json(result)
+    elif lines := list(describe(result)):
+        say(*lines)
+    for remark in filter(None, remarks(result)):
+        say(f"carve: {remark}", err=True)
+    sys.exit(128 + received[0] if received else getattr(result, "exit_status", 0))
 
 
 def _describe(progress: Progress, started: float) -> str:
@@ -76,13 +81,12 @@ def _log(quiet: bool) -> Iterator[Listener]:
 
     def listener(progress: Progress) -> None:
         nonlocal last
-        # A terminal that has gone away is no reason to lose the result.
-        with contextlib.suppress(OSError):
-            if progress.note:
-                click.echo(printable(progress.note), err=True)
-            elif not quiet and time.monotonic() - last >= _LOG_SECONDS:
-                last = time.monotonic()
-                click.echo(_describe(progress, started), err=True)
+        if progress.note:
+            if not (quiet and progress.phase):
+                say(progress.note, err=True)
+        elif not quiet and time.monotonic() - last >= _LOG_SECONDS:
+            last = time.monotonic()
+            say(_describe(progress, started), err=True)
 
     yield listener
 
@@ -105,15 +109,9 @@ def _live() -> Iterator[Listener]:
     def listener(progress: Progress) -> None:
         nonlocal latest
         if progress.note:
-            with contextlib.suppress(OSError):
-                console.print(Text(printable(progress.note)), soft_wrap=True)
+            console.print(Text(printable(progress.note)), soft_wrap=True)
         else:
             latest = progress
 
-    live = Live(console=console, get_renderable=draw, transient=True, redirect_stdout=False)
-    live.start()
-    try:
+    with Live(console=console, get_renderable=draw, transient=True, redirect_stdout=False):
         yield listener
-    finally:
-        with contextlib.suppress(OSError):
-            live.stop()

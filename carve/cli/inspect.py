@@ -1,37 +1,18 @@
 """carve inspect"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from carve.cli import shared
-from carve.cli.options import take
+from carve.cli.options import subcommand
 from carve.cli.run import describe_run
-from carve.cli.shared import count
+from carve.options.requests import InspectRequest
 from carve.units import show_bytes, show_duration
 
 if TYPE_CHECKING:
     from carve.commands.trials.inspect import InspectResult
 
 
-@click.command("inspect")
-@click.argument("run", metavar="[RUN]", type=shared.RUN, required=False)
-@click.option(
-    "--filter",
-    type=click.Choice(["all", "matched", "failed", "passed", "unhealthy"]),
-    help="List only these trials.",
-)
-@count("--limit", "Trials on a page. [default: 20]")
-@count("--trial", "Show this trial's output.")
-@click.option(
-    "--stream", type=click.Choice(["stdout", "stderr", "report"]), help="Show only this of it."
-)
-@count("--max-bytes", "Of each stream. [default: 16 KiB]")
-@click.option(
-    "--offset", type=int, metavar="N", help="Trials or bytes to skip. Below 0: from the end."
-)
-@shared.evidence_options
-def command(**options: Any) -> None:
+@subcommand("inspect", InspectRequest)
+def command(request: InspectRequest) -> None:
     """Page through a run's trials, or through the output of one.
 
     RUN is `latest` (the default), an id, eight or more characters of one, or a path.
@@ -41,13 +22,10 @@ def command(**options: Any) -> None:
       carve inspect latest --filter failed
       carve inspect latest --trial 3 --stream stderr --offset -2000
     """
-    from carve.commands.trials.inspect import InspectRequest, inspect
+    from carve.cli.foreground import perform
+    from carve.commands.trials.inspect import inspect
 
-    shared.perform(inspect, take(InspectRequest, options), options, _describe, quiet=True).exit()
-
-
-def _describe(result: InspectResult) -> list[str]:
-    return _output(result) if result.output else _trials(result)
+    perform(inspect, request, _output if request.trial else _trials, quiet=True)
 
 
 def _trials(result: InspectResult) -> list[str]:

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib
-import io
 import os
 import sys
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from carve.cli.streams import guard_streams
 from carve.errors import CarveError
 
 # Each name is a module in this package with a click command called `command`.
@@ -67,8 +67,6 @@ class Carve(click.Group):
             _refuse(str(error), error.status)
         except KeyboardInterrupt:
             sys.exit(130)
-        except BrokenPipeError:
-            raise
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
             _refuse(f"{error.strerror or error}{where}")
@@ -118,6 +116,13 @@ def main() -> None:
     # Collecting during imports and at exit finds nothing, and is a tenth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a character.
-    carve(prog_name="carve")
+    stdout = guard_streams()
+    try:
+        carve(prog_name="carve")
+    except SystemExit as ending:
+        sys.stdout.flush()
+        if not stdout.failure or ending.code not in (0, 1, 2):
+            raise
+        if not isinstance(stdout.failure, BrokenPipeError):  # As in `carve inspect | head`.
+            click.echo(f"carve: cannot write to stdout: {stdout.failure.strerror}", err=True)
+        sys.exit(2)

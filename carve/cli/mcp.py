@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 
-from carve.cli import options as opt
+from carve.cli.options import flag_for
+from carve.options.groups import Project
 
 
-@click.command("mcp")
-@opt.cwd_option
-@opt.store_option
+@click.command("mcp", params=[*map(flag_for, Project.declared.values())])
 def command(cwd: Path | None, store: Path | None) -> None:
     """Serve carve's commands as MCP tools, over stdin and stdout.
 
@@ -23,7 +22,7 @@ def command(cwd: Path | None, store: Path | None) -> None:
     """
     import asyncio
 
-    from carve.commands.bounds import directory_of
+    from carve.commands.command import directory_of
     from carve.mcp.server import serve
 
     if store:

@@ -1,203 +1,155 @@
-"""The options that mean the same in every command."""
+"""From a request's declaration to click's parameters, and from their values to the request."""
 
-import contextlib
-import dataclasses
-import json
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, get_args
 
 import click
+from click.shell_completion import CompletionItem
 
 from carve.errors import CarveError
-from carve.units import parse_duration
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-F = TypeVar("F", bound=Callable[..., Any])
-D = TypeVar("D", bound="DataclassInstance")
-Options = dict[str, Any]
+from carve.options import kinds
+from carve.options.declaring import Option, Options
+from carve.options.groups import Project
 
 
-class Duration(click.ParamType[float]):
-    name = "duration"
+class Subcommand(click.Command):
+    """Its callback gets the request. The words after `--` are the user's command."""
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        try:
-            return parse_duration(value)
-        except CarveError as error:
-            self.fail(str(error), param, ctx)
-
-
-class Resources(click.ParamType[dict[str, float]]):
-    name = "json"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> dict[str, float]:
-        try:
-            return {name: float(amount) for name, amount in json.loads(value).items()}
-        except ValueError, TypeError, AttributeError:
-            self.fail(f'{value} is not a JSON object of amounts, such as {{"GPU": 1}}', param, ctx)
-
-
-class Positive(click.ParamType[float]):
-    """Unlike click's ranges, it adds no remark to every line of the help."""
-
-    def __init__(self, kind: type[float], name: str) -> None:
-        self._kind, self.name = kind, name
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        with contextlib.suppress(ValueError):
-            if 0 < (number := self._kind(value)) < math.inf:
-                return number
-        self.fail(f"{value} is not a {self.name} above 0", param, ctx)
-
-
-DURATION = Duration()
-POSITIVE = Positive(int, "whole number")
-PATH = click.Path(path_type=Path)
-
-
-class RunsCommand(click.Command):
-    """A subcommand whose words after `--` are the user's command, passed on as `words`."""
+    def __init__(self, *args: Any, request: type[Options], example: str = "", **more: Any) -> None:
+        """With an `example` for those who forget it, the command may also be one quoted word."""
+        super().__init__(*args, **more)
+        self.request, self.example = request, example
+        self.user_command = request.declared.get("command")
+        self.params += parameters(request)
+        if example:
+            any_file = [CompletionItem("", type="file")]
+            quoted = click.Argument(
+                ["quoted"], metavar="", nargs=-1, shell_complete=lambda *_: any_file
+            )
+            self.params.append(quoted)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
+        cut = args.index("--") if self.user_command and "--" in args else len(args)
         rest = super().parse_args(ctx, args[:cut])
         ctx.params["words"] = tuple(args[cut + 1 :])
         return rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        from carve.workers.node.supervisor import boot_early
+        given = dict(ctx.params)
+        if self.user_command:
+            from carve.workers.node.supervisor import boot_early
 
-        boot_early()
-        return super().invoke(ctx)
+            boot_early()
+            given["command"] = self._command(given)
+        if "directory" in given:
+            directories = given["directory"] or [Path()]
+            if directories[1:] or not given["command"]:
+                raise CarveError(
+                    "give one directory at most, then `--` and the command: carve . -- pytest"
+                )
+            given["directory"] = (given["cwd"] or Path()) / directories[0]
+        assert self.callback
+        return self.callback(request_from(self.request, given))
+
+    def _command(self, given: dict[str, Any]) -> str | tuple[str, ...] | None:
+        if given["arg"] and not given["program"]:
+            raise CarveError("--arg needs --exec")
+        program, quoted = (
+            given["program"] and (given["program"], *given["arg"]),
+            given.get("quoted", ()),
+        )
+        ways = [way for way in (given["words"], given["shell"], program, *quoted) if way]
+        if self.example and (quoted[1:] or not ways):
+            raise CarveError(f"put the command after `--`, as in {self.example}")
+        if ways[1:]:
+            raise CarveError("the command is given twice: use one of `--`, --command and --exec")
+        return ways[0] if ways else None
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*filter(None, super().collect_usage_pieces(ctx)), "-- COMMAND..."]
+        pieces = [*filter(None, super().collect_usage_pieces(ctx))]
+        if self.user_command:
+            pieces.append("-- COMMAND..." if self.user_command.is_required else "[-- COMMAND...]")
+        return pieces
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+                name = "command" if parameter.name in _COMMAND else parameter.name or ""
+                declared = self.request.declared.get(name)
+                sections.setdefault(declared.section if declared else "Options", []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def apply(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return apply
+def subcommand(name: str, request: type[Options], example: str = "") -> Callable[[Any], Subcommand]:
+    return click.command(name, cls=Subcommand, request=request, example=example)
 
 
-def section(title: str, *decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    """Options that the help lists under a heading of their own."""
-
-    def apply(function: Any) -> Any:
-        function = together(*decorators)(function)
-        for parameter in function.__click_params__[-len(decorators) :]:
-            parameter.section = title
-        return function
-
-    return apply
+def request_from[Q: Options](kind: type[Q], given: dict[str, Any]) -> Q:
+    click.get_current_context().meta["json"] = given["as_json"]
+    # click says () for a repeatable option that was not given.
+    return kind.from_user({k: v for k, v in given.items() if k in kind.declared and v != ()})
 
 
-def texts(*names: str, metavar: str, help: str) -> Callable[[F], F]:
-    """An option that may be given several times."""
-    return click.option(*names, metavar=metavar, multiple=True, help=help)
+_COMMAND = {
+    "shell": ("--command", "TEXT", "The command, for /bin/sh."),
+    "program": ("--exec", "PROGRAM", "The command's program."),
+    "arg": ("--arg", "VALUE", "An argument for --exec."),
+}
 
 
-def flag(*names: str, help: str) -> Callable[[F], F]:
-    return click.option(*names, is_flag=True, help=help)
+def parameters(request: type[Options]) -> Iterator[click.Parameter]:
+    for option in request.declared.values():
+        if option.kind is kinds.Command:
+            for name, (flag, metavar, help) in _COMMAND.items():
+                yield click.Option([flag, name], metavar=metavar, help=help, multiple=name == "arg")
+        elif option.kind is kinds.RunName:
+            metavar = "RUN" if option.is_required else "[RUN]"
+            yield click.Argument(
+                [option.name], option.is_required, metavar=metavar, shell_complete=_runs
+            )
+        elif option.name == "directory":
+            yield click.Argument([option.name], metavar="[DIR]", nargs=-1, type=_PATH)
+            yield flag_for(Project.declared["cwd"])
+        else:
+            yield flag_for(option)
+    yield click.Option(
+        ["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."
+    )
 
 
-def take[D: "DataclassInstance"](kind: type[D], options: Options, **given: Any) -> D:
-    """Build a dataclass from the options that are named like its fields and were set."""
-    names = (field.name for field in dataclasses.fields(kind))
-    return kind(**{name: options[name] for name in names if options.get(name) is not None} | given)
+_PATH = click.Path(path_type=Path)
 
 
-def command_of(options: Options, quoted: str | None = None) -> str | tuple[str, ...]:
-    """The user's command, however it was given. `quoted` is a positional shell command."""
-    if options["arg"] and not options["program"]:
-        raise CarveError("--arg needs --exec")
-    program = options["program"] and (options["program"], *options["arg"])
-    given = [way for way in (options["words"], options["shell"], program, quoted) if way]
-    if len(given) > 1:
-        raise CarveError("the command is given twice: use one of `--`, --command and --exec")
-    command: str | tuple[str, ...] = given[0] if given else ()
-    return command
+def flag_for(option: Option) -> click.Option:
+    """It has no default of its own, so that the request can tell what was given."""
+    word: Any = _PATH if option.kind.word is Path else option.kind.word
+    if option.kind is kinds.Choice:
+        word = click.Choice(get_args(get_args(option.annotation)[0]))
+    return click.Option(
+        [*option.flags.split(), option.name],
+        type=word,
+        is_flag=word is bool or None,
+        multiple=option.kind.repeats,
+        required=option.is_required,
+        metavar=option.metavar,
+        help=option.help + (f" [default: {option.shown_default}]" if option.shown_default else ""),
+        **dict[str, Any]({} if option.is_required else {"default": None}),
+    )
 
 
-command_options = section(
-    "The command",
-    click.option("--command", "shell", metavar="TEXT", help="The command, for /bin/sh."),
-    click.option("--exec", "program", metavar="PROGRAM", help="The command's program."),
-    texts("--arg", metavar="VALUE", help="An argument for --exec."),
-    click.option("--timeout", type=DURATION, help="For one run. [default: from the first run]"),
-    texts("--env", metavar="KEY[=VALUE]", help="Set or pass on a variable for the command."),
-    click.option("--teardown", metavar="COMMAND", help="Run this after every run."),
-)
+def _runs(ctx: click.Context, _parameter: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from carve.evidence.folders import short_id
+    from carve.evidence.location import store_for
+    from carve.evidence.runs import named_folders
 
-# These fill a `carve.commands.command.Expectation`.
-failure_options = section(
-    "What counts as the failure",
-    texts("--expect", metavar="REGEX", help="The failure's output matches this."),
-    texts("--signature", metavar="TEXT", help="The failure's output contains this."),
-    texts("--stdout-contains", metavar="TEXT", help="Like --signature, in stdout alone."),
-    texts("--stderr-contains", metavar="TEXT", help="Like --signature, in stderr alone."),
-    texts("--stdout-regex", metavar="REGEX", help="Like --expect, in stdout alone."),
-    texts("--stderr-regex", metavar="REGEX", help="Like --expect, in stderr alone."),
-    click.option("--regex-flags", metavar="FLAGS", help="Any of i, m, s, u and x."),
-    click.option(
-        "--expect-exit", "--exit-code", type=int, metavar="N", help="The failure exits with this."
-    ),
-    flag("--ignore-exit", help="Let the exit status change."),
-    flag("--any-failure", help="Accept any non-zero exit."),
-    flag("--expect-timeout", help="The failure is a hang that outlasts --timeout."),
-    click.option("--junit-test", metavar="ID", help="This test fails in the JUnit {testReport}."),
-    click.option("--junit-message", metavar="TEXT", help="And its message contains this."),
-    click.option("--nunit-test", metavar="NAME", help="This test fails in the NUnit {testReport}."),
-    click.option("--nunit-message", metavar="TEXT", help="And its message contains this."),
-    texts("--require-stdout-contains", metavar="TEXT", help="A run without this does not count."),
-    texts("--require-stderr-contains", metavar="TEXT", help="The same, in stderr."),
-)
-
-# These fill a `carve.workers.pool.pool.Placement`.
-placement_options = section(
-    "Where it runs",
-    click.option(
-        "-j", "--jobs", type=POSITIVE, metavar="N", help="Scratch copies. [default: CPUs]"
-    ),
-    flag("--no-ray", help="Host the workers in this process."),
-    click.option("--address", envvar="CARVE_ADDRESS", metavar="ADDR", help="Use this Ray cluster."),
-    click.option(
-        "--cpus-per-run",
-        type=Positive(float, "number"),
-        metavar="N",
-        help="CPUs that one run needs. [default: 1]",
-    ),
-    click.option("--resources", type=Resources(), help="Ray resources that one run needs."),
-    click.option(
-        "--node-wait", type=DURATION, help="Give up after so long with no node. [default: 10m]"
-    ),
-    click.option("--setup", metavar="COMMAND", help="Run this before a node's first run."),
-)
-
-cwd_option = click.option("--cwd", type=PATH, metavar="DIR", help="Work from this directory.")
-store_option = click.option(
-    "--store", type=PATH, metavar="DIR", help="Keep evidence here. [default: $CARVE_STORE]"
-)
-json_option = flag("--json", "as_json", help="Print the result as one JSON object.")
+    try:
+        store = store_for(ctx.params.get("cwd") or Path(), ctx.params.get("store"))
+        names = ["latest", *(short_id(folder.name) for folder in named_folders(store)[::-1])]
+    except CarveError, OSError:
+        names = []
+    fitting = [CompletionItem(name) for name in names if name.startswith(incomplete)]
+    return fitting or [CompletionItem(incomplete, type="file")]

@@ -1,11 +1,12 @@
 """Results go to stdout, as text or as JSON."""
 
 import json
+import shlex
 
 import click
 
 from carve.display import printable
-from carve.plain import to_plain
+from carve.options.groups import Project
 
 SCHEMA_VERSION = 1
 # The keys that scripts read, as they stand when there is no result.
@@ -19,18 +20,31 @@ _WITHOUT_RESULT: dict[str | None, dict[str, object]] = {
 }
 
 
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["json"])
+
+
 def print_json(result: object) -> None:
+    from carve.plain import to_plain
+
     click.echo(json.dumps({"schema_version": SCHEMA_VERSION, **to_plain(result)}))
 
 
 def give_up(status: str, why: str) -> None:
     """Say why there is no result: on stderr, and with --json on stdout too."""
     say(f"carve: {why}", err=True)
-    root = click.get_current_context().find_root()
-    if root.meta["json"]:
-        keys = _WITHOUT_RESULT.get(root.invoked_subcommand, {})
+    if wants_json():
+        keys = _WITHOUT_RESULT.get(click.get_current_context().find_root().invoked_subcommand, {})
         print_json({"status": status, "error": why, **keys})
 
 
 def say(*lines: str, err: bool = False) -> None:
     click.echo(printable("\n".join(lines)), err=err)
+
+
+def reference_to(id: str, request: Project) -> str:
+    """How a suggested command names stored evidence, and finds the same store."""
+    from carve.evidence.folders import short_id
+
+    given = vars(Project.part_of(request)).items()
+    return short_id(id) + "".join(f" --{name} {shlex.quote(str(path))}" for name, path in given)

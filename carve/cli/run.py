@@ -1,49 +1,21 @@
 """carve run"""
 
 import shlex
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from carve.cli import options as opt
-from carve.cli import shared
-from carve.cli.options import flag, texts
-from carve.cli.shared import count
+from carve.cli.options import subcommand
+from carve.cli.output import reference_to
 from carve.display import show_command
+from carve.options.requests import RunRequest
 from carve.units import plural, show_duration
 
 if TYPE_CHECKING:
     from carve.commands.trials.run import RunResult
     from carve.evidence.summary import RunSummary
 
-# These fill a `carve.commands.trials.recipe.TrialOptions`, here and in verify.
-trial_options = opt.together(
-    count("--concurrency", "Trials at once, in the real directory."),
-    shared.output_options,
-    opt.command_options,
-    opt.placement_options,
-    shared.evidence_options,
-)
 
-
-@click.command("run", cls=opt.RunsCommand)
-@shared.quoted_command
-@count("--repeat", "The number of trials. [default: 10]")
-@opt.failure_options
-@texts("--capture-env", metavar="KEY,KEY", help="Record the values of these variables.")
-@click.option(
-    "--capture-context/--no-capture-context",
-    default=None,
-    help="Record what the source is, for verify. [default: in a git repository]",
-)
-@texts("--context-input", metavar="FILE", help="Record this file as an input.")
-@texts("--context-setup", metavar="FILE", help="Record this file as set-up, such as a lock file.")
-@texts("--context-source", metavar="FILE", help="Record these files, and no others, as source.")
-@trial_options
-@texts("--exclude", metavar="GLOB", help="With -j: leave these out of the copies.")
-@texts("--link", metavar="GLOB", help="With -j: link to these instead of copying them.")
-@flag("--with-git", help="With -j: copy .git too.")
-def command(**options: Any) -> None:
+@subcommand("run", RunRequest, "`carve run -- pytest -q`")
+def command(request: RunRequest) -> None:
     """Repeat COMMAND, record every trial, and group the failures.
 
     Trials run one by one in the real directory, or with -j or --address in scratch copies.
@@ -54,20 +26,15 @@ def command(**options: Any) -> None:
       carve run --repeat 50 -- pytest tests/test_upload.py
       carve run --repeat 200 -j 8 --stderr-contains 'checkout failed' -- npm test
     """
-    from carve.commands.trials.run import RunRequest, run
+    from carve.cli.foreground import perform
+    from carve.commands.trials.run import run
 
-    words = shared.given_command(options, "carve run -- pytest -q")
-    finished = shared.perform(
+    perform(
         run,
-        shared.request_of(RunRequest, options, words),
-        options,
-        lambda result: [*describe_run(result), *_next_steps(result, options)],
+        request,
+        lambda result: [*describe_run(result), *_next_steps(result, request)],
         lambda result: (result.reason, *result.warnings),
     )
-    finished.exit(finished.result.exit_status)
-
-
-shared.reword(command, jobs="Run in so many scratch copies. [default: in place]")
 
 
 def describe_run(run: RunSummary) -> list[str]:
@@ -104,10 +71,10 @@ def describe_groups(run: RunSummary) -> list[str]:
     return lines
 
 
-def _next_steps(result: RunResult, options: opt.Options) -> list[str]:
+def _next_steps(result: RunResult, request: RunRequest) -> list[str]:
     if not result.groups:
         return []
-    name = shared.reference_to(result.id, options)
+    name = reference_to(result.id, request)
     steps = [f"carve inspect {name} --trial {result.groups[0].trials[0]}"]
     if result.passed and result.failed:
         steps.append(f"carve compare {name}")

@@ -1,31 +1,22 @@
 """carve verify"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import click
-
-from carve.cli import options as opt
-from carve.cli import shared
-from carve.cli.options import take, texts
-from carve.cli.run import describe_groups, trial_options
+from carve.cli.options import subcommand
+from carve.cli.run import describe_groups
+from carve.options.requests import VerifyRequest
 from carve.units import plural
 
 if TYPE_CHECKING:
     from carve.commands.trials.verify import VerifyResult
 
 
-@click.command("verify", cls=opt.RunsCommand)
-@click.argument("baseline", metavar="RUN", type=shared.RUN)
-@shared.quoted_command
-@texts(
-    "--allow-change",
-    metavar="FIELD:REASON",
-    help="Declare a change to command, source, inputs, setup, environment, timeout or concurrency.",
+@subcommand(
+    "verify",
+    VerifyRequest,
+    "`carve verify latest -- pytest -q`: verify never runs a stored command",
 )
-@shared.count("--repeat", "Trials. [default: enough to rule out luck]")
-@shared.exit_codes("healthy", "How a trial without the failure may exit. [default: 0]")
-@trial_options
-def command(**options: Any) -> None:
+def command(request: VerifyRequest) -> None:
     """Check that the failure which RUN recorded no longer shows.
 
     What counts as the failure, the timeout, the width and the output limits come from RUN. The
@@ -37,25 +28,10 @@ def command(**options: Any) -> None:
       carve run --repeat 20 -- pytest tests/test_upload.py     # then fix the code
       carve verify latest --allow-change 'source:lock the queue' -- pytest tests/test_upload.py
     """
-    from carve.commands.trials.verify import VerifyRequest, verify
-    from carve.workers.pool.pool import Placement
+    from carve.cli.foreground import perform
+    from carve.commands.trials.verify import verify
 
-    remark = "verify never runs a stored command: "
-    words = shared.given_command(options, "carve verify latest -- pytest -q", remark)
-    request = take(VerifyRequest, options, command=words, placement=take(Placement, options))
-    finished = shared.perform(
-        verify, request, options, _describe, lambda result: (*result.reasons, *result.warnings)
-    )
-    finished.exit(finished.result.exit_status)
-
-
-shared.reword(
-    command,
-    jobs="Run in so many scratch copies. [default: as in RUN]",
-    timeout="For one run. [default: as in RUN]",
-    max_output_bytes="Kept of one run. [default: as in RUN]",
-    max_total_output_bytes="Kept of all runs. [default: as in RUN]",
-)
+    perform(verify, request, _describe, lambda result: (*result.reasons, *result.warnings))
 
 
 def _describe(result: VerifyResult) -> list[str]:

@@ -1,17 +1,23 @@
-"""The user's command, and the flat options that say what counts as its failure."""
+"""The user's command: its directory, its words, its variables and what counts as its failure."""
 
 import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from carve.display import SHELL
 from carve.errors import CarveError
+from carve.options.groups import Expectation
 from carve.oracle.criteria import Criteria, Pattern, Stream, WantedTest
 
 _SHELL_SYNTAX = re.compile(r"""[\s|&;<>()$`\\"'*?~=]""")
+
+
+def directory_of(cwd: Path) -> Path:
+    if not cwd.is_dir():
+        raise CarveError(f"{cwd} {'is not a directory' if cwd.exists() else 'does not exist'}")
+    return cwd.resolve()
 
 
 def as_argv(command: str | Sequence[str], directory: Path) -> tuple[str, ...]:
@@ -54,67 +60,46 @@ def parse_env(assignments: Sequence[str]) -> dict[str, str | None]:
     return env
 
 
-@dataclass(frozen=True)
-class Expectation:
-    """What counts as the failure. All that is given must hold."""
+def criteria_of(wanted: Expectation) -> Criteria:
+    patterns = (
+        *_patterns(wanted.expect, Stream.BOTH, regex=True),
+        *_patterns(wanted.signature, Stream.BOTH),
+        *_patterns(wanted.stdout_contains, Stream.STDOUT),
+        *_patterns(wanted.stderr_contains, Stream.STDERR),
+        *_patterns(wanted.stdout_regex, Stream.STDOUT, regex=True),
+        *_patterns(wanted.stderr_regex, Stream.STDERR, regex=True),
+    )
+    if wanted.regex_flags and not any(pattern.regex for pattern in patterns):
+        raise CarveError("--regex-flags needs --expect, --stdout-regex or --stderr-regex")
+    return Criteria(
+        patterns,
+        wanted.regex_flags,
+        wanted.expect_exit,
+        wanted.ignore_exit,
+        wanted.any_failure,
+        wanted.expect_timeout,
+        _test_of(wanted),
+        markers=(
+            *_patterns(wanted.require_stdout_contains, Stream.STDOUT),
+            *_patterns(wanted.require_stderr_contains, Stream.STDERR),
+        ),
+    )
 
-    expect: Sequence[str] = ()
-    signature: Sequence[str] = ()
-    stdout_contains: Sequence[str] = ()
-    stderr_contains: Sequence[str] = ()
-    stdout_regex: Sequence[str] = ()
-    stderr_regex: Sequence[str] = ()
-    regex_flags: str = ""
-    expect_exit: int | None = None
-    ignore_exit: bool = False
-    any_failure: bool = False
-    expect_timeout: bool = False
-    junit_test: str | None = None
-    junit_message: str | None = None
-    nunit_test: str | None = None
-    nunit_message: str | None = None
-    require_stdout_contains: Sequence[str] = ()
-    require_stderr_contains: Sequence[str] = ()
 
-    def criteria(self) -> Criteria:
-        patterns = (
-            *_patterns(self.expect, Stream.BOTH, regex=True),
-            *_patterns(self.signature, Stream.BOTH),
-            *_patterns(self.stdout_contains, Stream.STDOUT),
-            *_patterns(self.stderr_contains, Stream.STDERR),
-            *_patterns(self.stdout_regex, Stream.STDOUT, regex=True),
-            *_patterns(self.stderr_regex, Stream.STDERR, regex=True),
-        )
-        if self.regex_flags and not any(pattern.regex for pattern in patterns):
-            raise CarveError("--regex-flags needs --expect, --stdout-regex or --stderr-regex")
-        return Criteria(
-            patterns,
-            self.regex_flags,
-            self.expect_exit,
-            self.ignore_exit,
-            self.any_failure,
-            self.expect_timeout,
-            self._test(),
-            markers=(
-                *_patterns(self.require_stdout_contains, Stream.STDOUT),
-                *_patterns(self.require_stderr_contains, Stream.STDERR),
-            ),
-        )
-
-    def _test(self) -> WantedTest | None:
-        wanted = []
-        for format, name, message in (
-            ("junit", self.junit_test, self.junit_message),
-            ("nunit", self.nunit_test, self.nunit_message),
-        ):
-            if name:
-                wanted.append(WantedTest(format, name, message))
-            elif message:
-                raise CarveError(f"--{format}-message needs --{format}-test")
-        if len(wanted) > 1:
-            raise CarveError("give --junit-test or --nunit-test, not both")
-        return wanted[0] if wanted else None
+def _test_of(wanted: Expectation) -> WantedTest | None:
+    tests = []
+    for format, name, message in (
+        ("junit", wanted.junit_test, wanted.junit_message),
+        ("nunit", wanted.nunit_test, wanted.nunit_message),
+    ):
+        if name:
+            tests.append(WantedTest(format, name, message))
+        elif message:
+            raise CarveError(f"--{format}-message needs --{format}-test")
+    if len(tests) > 1:
+        raise CarveError("give --junit-test or --nunit-test, not both")
+    return tests[0] if tests else None
 
 
 def _patterns(texts: Sequence[str], stream: Stream, regex: bool = False) -> list[Pattern]:
-    return [Pattern(text, stream, regex) for text in ([texts] if isinstance(texts, str) else texts)]
+    return [Pattern(text, stream, regex) for text in texts]

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from typing import Any
 
 from carve.tree.tree import Size
 
@@ -20,6 +21,7 @@ class Progress:
 
 
 Listener = Callable[[Progress], None]
+type Job[Q, R] = Callable[[Q, Listener], Coroutine[Any, Any, R]]
 
 
 def silent(_progress: Progress) -> None:

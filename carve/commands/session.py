@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.bounds import directory_of
-from carve.commands.command import Expectation, as_argv, parse_env, require_program
+from carve.commands.command import as_argv, criteria_of, directory_of, parse_env, require_program
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.commands.resuming import reduction_name, try_claim
 from carve.commands.warm import warm_patterns
@@ -20,44 +19,33 @@ from carve.coordinator.reduction import Plan, Reduction, Status
 from carve.coordinator.refusals import Untrustworthy
 from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
+from carve.options.groups import Experiment, Placement
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Snapshot
 from carve.tree.tree import Tree
 from carve.workers.pool.hosting import open_pool
-from carve.workers.pool.pool import Placement, Pool
+from carve.workers.pool.pool import Pool
 from carve.workers.scratch import Scratch, disk_full, is_full
 from carve.workers.task import Task
 
 _TICK_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """How to run the user's command, and how to read it."""
-
-    command: str | Sequence[str]
-    expectation: Expectation = field(default_factory=Expectation)
-    timeout: float | None = None
-    env: Sequence[str] = ()
-    must_pass: str | None = None
-    teardown: str | None = None
-    warm: Sequence[str] = ()
-
-    def task(self, directory: Path, placement: Placement) -> Task:
-        directory_of(directory)
-        argv, env = as_argv(self.command, directory), parse_env(self.env)
-        argv = tuple(_from_outside(word, directory) for word in argv)
-        if not (placement.address or placement.setup or "PATH" in env):
-            require_program(argv, directory)
-        return Task(
-            argv,
-            self.expectation.criteria(),
-            first_limits(self.timeout),
-            env=env,
-            teardown=self.teardown,
-            warm=warm_patterns(self.warm),
-        )
+def task_of(request: Experiment, directory: Path, warm: Sequence[str] = ()) -> Task:
+    directory_of(directory)
+    argv, env = as_argv(request.command, directory), parse_env(request.env)
+    argv = tuple(_from_outside(word, directory) for word in argv)
+    if not (request.address or request.setup or "PATH" in env):
+        require_program(argv, directory)
+    return Task(
+        argv,
+        criteria_of(request),
+        first_limits(request.timeout),
+        env=env,
+        teardown=request.teardown,
+        warm=warm_patterns(warm),
+    )
 
 
 def _from_outside(word: str, directory: Path) -> str:

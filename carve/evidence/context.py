@@ -66,13 +66,13 @@ def repository_of(directory: Path) -> str | None:
 
 
 def begin(directory: Path, declared: Declared, repository: str | None, store: Path) -> Context:
-    return Context(declared, repository, _Reader(directory, store).state(declared, repository))
+    return Context(declared, repository, _FileHasher(directory, store).state(declared, repository))
 
 
 def end(context: Context, directory: Path, store: Path) -> Context:
     """Add what changed since `begin`."""
     try:
-        after = _Reader(directory, store).state(context.declared, context.repository)
+        after = _FileHasher(directory, store).state(context.declared, context.repository)
     except CarveError as error:
         return replace(context, unstable=(str(error),))
     written = _changed(context.state.untracked, after.untracked)
@@ -113,7 +113,7 @@ def _changed(old: Digests, new: Digests) -> list[str]:
     return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
-class _Reader:
+class _FileHasher:
     def __init__(self, directory: Path, store: Path) -> None:
         self._directory, self._store = directory, f"{store}/"
         self._files = self._bytes = 0

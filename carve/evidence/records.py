@@ -7,14 +7,13 @@ from pathlib import Path
 
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Ending, Observation
+from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 
 RUN_FILE, TRIAL_FILE, CONTEXT_FILE = "run.json", "result.json", "context.json"
 OWN_RUN = "run"  # In the folder of a verification or a minimization.
 BISECT_FILE, COMMIT_RUNS = "bisect.json", "runs"
 MINIMIZATION_FILE, MINIMIZED_FOLDER = "result.json", "minimized"
 STREAM_FILES = {"stdout": "stdout.txt", "stderr": "stderr.txt", "report": "report.xml"}
-MAX_OUTPUT_BYTES = 16 << 20
-MAX_TOTAL_OUTPUT_BYTES = 256 << 20
 
 
 class RunStatus(enum.StrEnum):
@@ -79,7 +78,7 @@ class Header:
     runtime: dict[str, str] = field(default_factory=dict)
 
 
-class Verdict(enum.StrEnum):
+class TrialVerdict(enum.StrEnum):
     MATCHED = "matched"
     PASSED = "passed"
     UNRELATED = "unrelated"  # It ran to its end, with neither the target nor a healthy exit.
@@ -99,23 +98,23 @@ class Trial:
     kept: dict[str, int] = field(default_factory=dict)  # The size of each of those files.
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> TrialVerdict:
         if self.outcome in (Outcome.TARGET, Outcome.HEALTHY):
-            return Verdict.MATCHED if self.outcome is Outcome.TARGET else Verdict.PASSED
+            return TrialVerdict.MATCHED if self.outcome is Outcome.TARGET else TrialVerdict.PASSED
         if self.seen.ending is Ending.CANCELLED:
-            return Verdict.INTERRUPTED
+            return TrialVerdict.INTERRUPTED
         if self.seen.ending is Ending.LOST:
-            return Verdict.INCONCLUSIVE
+            return TrialVerdict.INCONCLUSIVE
         if self.seen.ending is not Ending.EXITED:
-            return Verdict.BROKEN
+            return TrialVerdict.BROKEN
         if self.seen.problem or not all(self.seen.marked):
-            return Verdict.INCONCLUSIVE
-        return Verdict.BROKEN if (self.seen.status or 0) < 0 else Verdict.UNRELATED
+            return TrialVerdict.INCONCLUSIVE
+        return TrialVerdict.BROKEN if (self.seen.status or 0) < 0 else TrialVerdict.UNRELATED
 
     @property
     def failed(self) -> bool:
         """A command that ends by itself without the target has not failed, whatever its status."""
-        return self.verdict not in (Verdict.PASSED, Verdict.UNRELATED)
+        return self.verdict not in (TrialVerdict.PASSED, TrialVerdict.UNRELATED)
 
     @property
     def clipped(self) -> bool:
@@ -125,7 +124,7 @@ class Trial:
 
     @property
     def unhealthy(self) -> bool:
-        return self.verdict not in (Verdict.PASSED, Verdict.MATCHED)
+        return self.verdict not in (TrialVerdict.PASSED, TrialVerdict.MATCHED)
 
 
 @dataclass(frozen=True)

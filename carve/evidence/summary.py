@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.evidence import rates
-from carve.evidence.records import Run, RunStatus, Source, Trial, Verdict, Where, trial_folder
+from carve.evidence.records import Run, RunStatus, Source, Trial, TrialVerdict, Where, trial_folder
 from carve.oracle.criteria import Criteria
 from carve.oracle.fingerprint import Failure
 from carve.oracle.observation import Ending, TestState
@@ -21,11 +21,11 @@ _NUMBERED_WORD = r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|[^\W\d]*\d
 
 
 @dataclass(frozen=True)
-class Group:
+class FailureGroup:
     """Trials that ended alike and showed the same failures."""
 
     count: int
-    verdict: Verdict
+    verdict: TrialVerdict
     ending: str
     failures: tuple[str, ...]
     trials: tuple[int, ...]  # The first few.
@@ -58,14 +58,14 @@ class RunSummary:
     match_interval: tuple[float, float]
     median_seconds: float
     longest_seconds: float
-    groups: tuple[Group, ...]  # The largest first.
+    groups: tuple[FailureGroup, ...]  # The largest first.
     groups_omitted: int
 
 
 @dataclass(frozen=True)
 class TrialSummary:
     index: int
-    verdict: Verdict
+    verdict: TrialVerdict
     ending: str  # In words.
     termination: Ending
     exit_code: int | None  # Negative for death by a signal.
@@ -105,9 +105,11 @@ def summarise_trial(run: Run, trial: Trial) -> TrialSummary:
 def summarise(run: Run) -> RunSummary:
     header, recipe = run.header, run.recipe
     counts = Counter(trial.verdict for trial in run.trials)
-    total, matched = len(run.trials), counts[Verdict.MATCHED]
+    total, matched = len(run.trials), counts[TrialVerdict.MATCHED]
     failed = sum(trial.failed for trial in run.trials)
-    seconds = sorted(t.seen.seconds for t in run.trials if t.verdict is not Verdict.INTERRUPTED)
+    seconds = sorted(
+        t.seen.seconds for t in run.trials if t.verdict is not TrialVerdict.INTERRUPTED
+    )
     groups = group(run.trials, recipe.criteria)
     return RunSummary(
         id=header.id,
@@ -127,8 +129,8 @@ def summarise(run: Run) -> RunSummary:
         matched=matched,
         failed=failed,
         passed=total - failed,
-        unrelated=counts[Verdict.UNRELATED],
-        inconclusive=counts[Verdict.INCONCLUSIVE],
+        unrelated=counts[TrialVerdict.UNRELATED],
+        inconclusive=counts[TrialVerdict.INCONCLUSIVE],
         unhealthy=sum(trial.unhealthy for trial in run.trials),
         failure_rate=failed / total if total else 0.0,
         match_rate=matched / len(seconds) if seconds else 0.0,
@@ -156,7 +158,7 @@ def describe_trial(trial: Trial, criteria: Criteria) -> str:
 
 def failures_of(trial: Trial) -> tuple[Failure, ...]:
     """What a trial that did not pass showed. Silence is not listed."""
-    shown = () if trial.verdict is Verdict.PASSED else trial.seen.failures
+    shown = () if trial.verdict is TrialVerdict.PASSED else trial.seen.failures
     return tuple(failure for failure in shown if failure.error or failure.test)
 
 
@@ -165,10 +167,10 @@ def shape_of(trial: Trial) -> frozenset[Failure]:
     return frozenset(map(_masked, failures_of(trial)))
 
 
-def group(trials: Sequence[Trial], criteria: Criteria) -> list[Group]:
-    families: dict[tuple[Verdict, str, frozenset[Failure]], list[Trial]] = defaultdict(list)
+def group(trials: Sequence[Trial], criteria: Criteria) -> list[FailureGroup]:
+    families: dict[tuple[TrialVerdict, str, frozenset[Failure]], list[Trial]] = defaultdict(list)
     for trial in trials:
-        if trial.verdict is not Verdict.PASSED:
+        if trial.verdict is not TrialVerdict.PASSED:
             hung = trial.seen.ending is Ending.TIMEOUT
             ending = "timeout" if hung else describe_trial(trial, criteria)
             families[trial.verdict, ending, shape_of(trial)].append(trial)
@@ -183,7 +185,7 @@ def group(trials: Sequence[Trial], criteria: Criteria) -> list[Group]:
             lines = [failure.describe() for failure in failures[:_FAILURES_SHOWN]]
             lines += ["and more"] if failures[_FAILURES_SHOWN:] else []
             indices = tuple(trial.index for trial in members[:_TRIALS_SHOWN])
-            groups.append(Group(len(members), verdict, ending, tuple(lines), indices))
+            groups.append(FailureGroup(len(members), verdict, ending, tuple(lines), indices))
     return sorted(groups, key=lambda found: (-found.count, found.trials))
 
 

@@ -1,7 +1,7 @@
 """The MCP server, over stdio. While it serves, the SDK points descriptor 1 at stderr."""
 
 import asyncio
-import contextlib
+import functools
 import itertools
 import os
 import signal
@@ -17,13 +17,14 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, ListToolsResult
 
-from carve.api.requests import checked
+from carve.api.calls import JOBS
+from carve.api.requests import request_from
 from carve.api.running import run_awaiting
 from carve.commands.progress import Progress
 from carve.display import printable
 from carve.errors import CarveError, NoFailure
 from carve.mcp.results import answer, refusal, sendable
-from carve.mcp.tools import TOOLS, describe
+from carve.mcp.tools import describe
 from carve.plain import to_plain
 from carve.units import plural
 
@@ -71,13 +72,13 @@ class _Tools:
         self.jobs: set[asyncio.Task[CallToolResult]] = set()
 
     async def list(self, _context: object, _params: object) -> ListToolsResult:
-        return ListToolsResult(tools=[describe(name) for name in TOOLS])
+        return ListToolsResult(tools=[describe(name) for name in JOBS])
 
     async def call(
         self, context: ServerRequestContext[Any], params: CallToolRequestParams
     ) -> CallToolResult:
-        if params.name not in TOOLS:
-            raise MCPError(INVALID_PARAMS, f"no tool {params.name!r}: use {', '.join(TOOLS)}")
+        if params.name not in JOBS:
+            raise MCPError(INVALID_PARAMS, f"no tool {params.name!r}: use {', '.join(JOBS)}")
         # A call that resumes a cancelled one must find it saved.
         if saving := [job for job in self.jobs if job.cancelling()]:
             await asyncio.wait(saving)
@@ -97,8 +98,9 @@ class _Tools:
 
 async def _run(name: str, arguments: dict[str, Any], reporter: _Reporter) -> CallToolResult:
     try:
-        call = TOOLS[name](**checked(TOOLS[name], arguments), progress=reporter.hear)
-        data = to_plain(await run_awaiting(*call))
+        kind, job = JOBS[name]
+        start = functools.partial(job, request_from(kind, arguments))
+        data = to_plain(await run_awaiting(start, reporter.hear))
     except NoFailure as error:
         data = {"status": error.status, "error": str(error)}
     except (CarveError, OSError) as error:
@@ -106,8 +108,7 @@ async def _run(name: str, arguments: dict[str, Any], reporter: _Reporter) -> Cal
     except asyncio.CancelledError as cancellation:
         # A cancelled call gets no answer, so this goes to the client's log.
         for note in getattr(cancellation, "__notes__", ()):
-            with contextlib.suppress(OSError):
-                print(printable(note), file=sys.stderr, flush=True)
+            print(printable(note), file=sys.stderr, flush=True)
         raise
     return answer(data | {"notes": list(reporter.notes)}, is_page=name == "inspect")
 

@@ -1,19 +1,15 @@
-"""What the tools take and return, as schemas drawn from the API's own signatures."""
+"""What the tools take and return, as schemas drawn from the requests and the results."""
 
 import inspect
-from typing import Any, get_args
+from typing import Any
 
 from mcp.types import Tool, ToolAnnotations
 from pydantic import TypeAdapter
 
-from carve.api import calls
-from carve.api.requests import Function, arguments_of
+from carve.api.calls import JOBS
+from carve.api.requests import arguments_of
 from carve.errors import NoFailure
 
-TOOLS: dict[str, Function] = {
-    name: getattr(calls, name)
-    for name in "check reduce run compare verify bisect minimize bundle inspect".split()  # noqa: SIM905
-}
 _READ_ONLY = ("compare", "inspect")
 _NEED_A_FAILURE = ("check", "reduce", "minimize")
 _ADDED_TO_RESULTS = {
@@ -27,8 +23,8 @@ _NO_FAILURE = {
 
 
 def describe(name: str) -> Tool:
-    function = TOOLS[name]
-    (result,) = get_args(inspect.signature(function).return_annotation)
+    request, job = JOBS[name]
+    result = inspect.signature(job).return_annotation
     output = _tidy(TypeAdapter(result).json_schema(mode="serialization"))
     output["properties"] |= _ADDED_TO_RESULTS
     if name in _NEED_A_FAILURE:
@@ -37,8 +33,8 @@ def describe(name: str) -> Tool:
     runs_nothing = name in (*_READ_ONLY, "bundle")
     return Tool(
         name=name,
-        description=inspect.getdoc(function),
-        input_schema=_tidy(arguments_of(function).json_schema()),
+        description=inspect.getdoc(request),
+        input_schema=_tidy(arguments_of(request).json_schema()),
         output_schema=output,
         annotations=ToolAnnotations(
             read_only_hint=name in _READ_ONLY,

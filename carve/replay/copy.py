@@ -5,23 +5,23 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from carve.replay.manifest import Item, require_inside
-from carve.replay.plan import Plan
+from carve.replay.manifest import ManifestItem, require_inside
+from carve.replay.plan import ReplayPlan
 from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
 
 
-def source_of(root: Path, plan: Plan) -> Path:
+def source_of(root: Path, plan: ReplayPlan) -> Path:
     return root / next(iter(plan.places))
 
 
-def enclosing_project(root: Path, plan: Plan) -> Path | None:
+def enclosing_project(root: Path, plan: ReplayPlan) -> Path | None:
     """The project in which a result still lies where carve put it."""
     return root.parent if source_of(root, plan) == root and root.parent.name == plan.name else None
 
 
-def find_prerequisites(root: Path, plan: Plan, project: Path | None) -> dict[str, Path]:
+def find_prerequisites(root: Path, plan: ReplayPlan, project: Path | None) -> dict[str, Path]:
     places = [*filter(None, [project]), source_of(root, plan)]  # The last that has it wins.
     return {
         path: place / path
@@ -33,8 +33,8 @@ def find_prerequisites(root: Path, plan: Plan, project: Path | None) -> dict[str
 
 def snapshot_of(
     root: Path,
-    plan: Plan,
-    items: Sequence[Item],
+    plan: ReplayPlan,
+    items: Sequence[ManifestItem],
     prerequisites: dict[str, Path],
     project: Path | None,
     blobs: Blobs,
@@ -62,7 +62,7 @@ def snapshot_of(
     return Snapshot(tuple(dict.fromkeys(map(str, origins))), entries)
 
 
-def _entry(root: Path, item: Item, plan: Plan, blobs: Blobs) -> Entry:
+def _entry(root: Path, item: ManifestItem, plan: ReplayPlan, blobs: Blobs) -> Entry:
     mode = stat.S_IMODE(item.mode)
     if stat.S_ISDIR(item.mode):
         return Entry(Kind.DIRECTORY, mode=mode)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from carve.evidence.folders import record_bytes
 from carve.replay.manifest import MANIFEST_FILE, Manifest, describe
-from carve.replay.plan import PLAN_FILE, Plan
+from carve.replay.plan import PLAN_FILE, ReplayPlan
 from carve.replay.repro import ENGINE
 
 LAUNCHERS = ("repro.py", "repro.sh")
@@ -22,7 +22,7 @@ _STARTS = ("replay/main.py", "workers/node/hook/sitecustomize.py")
 _IMPORT = re.compile(r"^from carve\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def write_kit(root: Path, home: Path, plan: Plan, paths: Iterable[str]) -> Manifest:
+def write_kit(root: Path, home: Path, plan: ReplayPlan, paths: Iterable[str]) -> Manifest:
     """Write into `home`. The manifest lists what is written, and `paths` from `root`."""
     for name in LAUNCHERS:
         (home / name).write_bytes((_HERE / name).read_bytes())

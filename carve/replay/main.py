@@ -16,8 +16,8 @@ from carve.evidence.summary import describe_trial
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
 from carve.replay.copy import enclosing_project, find_prerequisites, snapshot_of, source_of
-from carve.replay.manifest import MANIFEST_FILE, Item, Manifest, describe, differences, walk
-from carve.replay.plan import PLAN_FILE, Plan
+from carve.replay.manifest import MANIFEST_FILE, Manifest, ManifestItem, describe, differences, walk
+from carve.replay.plan import PLAN_FILE, ReplayPlan
 from carve.replay.redaction import spell
 from carve.replay.trials import Trials
 from carve.tree.blobs import Blobs
@@ -69,7 +69,7 @@ def _replay(home: Path, scratch: Path, options: argparse.Namespace) -> int:
             f"{', '.join(changes[:_NAMES_SHOWN])}{more}. "
             "To replay the files as they are, add --allow-changes"
         )
-    plan = _adjusted(read_record(home / PLAN_FILE, Plan), options)
+    plan = _adjusted(read_record(home / PLAN_FILE, ReplayPlan), options)
     if unset := [name for name in plan.required_env if name not in os.environ]:
         raise CarveError(f"set {', '.join(unset)}: the command needs it, and no value was shared")
     project = options.project.resolve(True) if options.project else enclosing_project(root, plan)
@@ -92,7 +92,7 @@ def _replay(home: Path, scratch: Path, options: argparse.Namespace) -> int:
     return tally.conclude(lacks)
 
 
-def _adjusted(plan: Plan, options: argparse.Namespace) -> Plan:
+def _adjusted(plan: ReplayPlan, options: argparse.Namespace) -> ReplayPlan:
     if options.repeat is not None:
         if options.repeat < 1:
             raise CarveError("--repeat must be at least 1")
@@ -105,14 +105,14 @@ def _adjusted(plan: Plan, options: argparse.Namespace) -> Plan:
     return plan
 
 
-def _present(home: Path, root: Path, plan: Plan) -> list[Item]:
+def _present(home: Path, root: Path, plan: ReplayPlan) -> list[ManifestItem]:
     source = source_of(root, plan)
     others = (home, home / (plan.artifacts or ""), *(source / p for p in plan.prerequisites))
     paths = walk(root, {os.path.relpath(path, root) for path in others})
     return [describe(root, path) for path in paths if "__pycache__" not in path.split("/")]
 
 
-def _recorder(parent: Path, plan: Plan, source: Path) -> Recorder | None:
+def _recorder(parent: Path, plan: ReplayPlan, source: Path) -> Recorder | None:
     experiment = plan.experiment.with_text(spell)
     recipe = Recipe(
         experiment.argv,
@@ -138,7 +138,7 @@ def _is_distinct(criteria: Criteria) -> bool:
 
 
 class _Tally:
-    def __init__(self, plan: Plan, recorder: Recorder | None) -> None:
+    def __init__(self, plan: ReplayPlan, recorder: Recorder | None) -> None:
         self._plan, self._recorder = plan, recorder
         self._counts: Counter[Outcome] = Counter()
         self._outputs: dict[Outcome, str] = {}

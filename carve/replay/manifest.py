@@ -13,7 +13,7 @@ MANIFEST_FILE = "manifest.json"
 
 
 @dataclass(frozen=True)
-class Item:
+class ManifestItem:
     path: str
     # With the file's type. A replay restores mode and time, which archives and git lose.
     mode: int
@@ -26,7 +26,7 @@ class Item:
 @dataclass(frozen=True)
 class Manifest:
     root: str  # Where paths start, from the manifest's own directory.
-    files: tuple[Item, ...]
+    files: tuple[ManifestItem, ...]
 
     def __post_init__(self) -> None:
         links = {item.path for item in self.files if stat.S_ISLNK(item.mode)}
@@ -43,16 +43,16 @@ def require_inside(path: str) -> None:
         raise CarveError(f"the path {path} leads outside")
 
 
-def describe(root: Path, path: str) -> Item:
+def describe(root: Path, path: str) -> ManifestItem:
     full = f"{root}/{path}"
     status = os.lstat(full)
     if stat.S_ISLNK(status.st_mode):
-        return Item(path, status.st_mode, target=os.readlink(full))
+        return ManifestItem(path, status.st_mode, target=os.readlink(full))
     if not stat.S_ISREG(status.st_mode):
-        return Item(path, status.st_mode)
+        return ManifestItem(path, status.st_mode)
     with open(full, "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Item(path, status.st_mode, status.st_mtime_ns, status.st_size, digest)
+    return ManifestItem(path, status.st_mode, status.st_mtime_ns, status.st_size, digest)
 
 
 def walk(root: Path, skip: Collection[str] = (), start: str = "") -> Iterator[str]:

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from carve.evidence.records import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 from carve.oracle.criteria import Criteria
 from carve.plain import from_plain, to_plain
 from carve.replay.redaction import map_strings
+from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 
 PLAN_FILE = "repro.json"
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Procedure:
     """The part of a plan whose text may hold the placeholders of `redaction`."""
 
     argv: tuple[str, ...]
@@ -24,13 +24,13 @@ class Experiment:
     must_pass: str | None = None
     teardown: str | None = None
 
-    def with_text(self, change: Callable[[str], str]) -> "Experiment":
-        return from_plain(Experiment, map_strings(to_plain(self), change))
+    def with_text(self, change: Callable[[str], str]) -> "Procedure":
+        return from_plain(Procedure, map_strings(to_plain(self), change))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    experiment: Experiment
+class ReplayPlan:
+    experiment: Procedure
     name: str  # Of the project's directory, from which some projects take their own.
     # Where each directory of the manifest goes in the copy. The first is the source.
     places: dict[str, str]

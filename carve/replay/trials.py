@@ -14,7 +14,7 @@ from carve.display import SHELL
 from carve.errors import CarveError
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
-from carve.replay.plan import Experiment, Plan
+from carve.replay.plan import Procedure, ReplayPlan
 from carve.replay.redaction import fill
 from carve.tree.blobs import Blobs
 from carve.tree.snapshot import Snapshot
@@ -28,7 +28,7 @@ Record = Callable[[int, Observation, Outcome], None]
 
 class Trials:
     def __init__(
-        self, plan: Plan, snapshot: Snapshot, blobs: Blobs, say: Callable[[str], None]
+        self, plan: ReplayPlan, snapshot: Snapshot, blobs: Blobs, say: Callable[[str], None]
     ) -> None:
         self._plan, self._blobs, self._say = plan, blobs, say
         self._checkout = Checkout(snapshot, dict.fromkeys(snapshot.paths, ()), "")
@@ -74,13 +74,13 @@ class Trials:
         for runner in self._runners:
             runner.supervisor.cancel()
 
-    def _experiment(self, source: str) -> Experiment:
+    def _experiment(self, source: str) -> Procedure:
         home = os.path.expanduser("~")
         return self._plan.experiment.with_text(
             lambda text: fill(text, source, home, lambda name: os.environ.get(name, ""))
         )
 
-    def _task(self, experiment: Experiment, source: str) -> Task:
+    def _task(self, experiment: Procedure, source: str) -> Task:
         plan, (program, *arguments), env = self._plan, experiment.argv, dict(experiment.env)
         is_elsewhere = os.path.isabs(program) and not program.startswith(source + "/")
         is_lost = is_elsewhere and not os.path.exists(program)
@@ -105,9 +105,7 @@ class Trials:
             keep_output=True,
         )
 
-    def _lane(
-        self, runner: ProbeRunner, task: Task, experiment: Experiment, record: Record
-    ) -> None:
+    def _lane(self, runner: ProbeRunner, task: Task, experiment: Procedure, record: Record) -> None:
         plan = self._plan
         while not self._is_over and (index := next(self._indices)) <= plan.repeat:
             # A reduction's probes are not numbered.

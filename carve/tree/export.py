@@ -3,8 +3,9 @@
 import time
 from pathlib import Path
 
+from carve.options.groups import Selection
 from carve.tree import disk
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.snapshot import Kind, Role, Snapshot
 from carve.tree.tree import Tree
 

@@ -5,12 +5,12 @@ import re
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from carve.errors import CarveError
+from carve.options.groups import Selection
 from carve.tree.blobs import CHUNK_BYTES, Blobs
 from carve.tree.listing import entry_of
 from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
@@ -19,21 +19,11 @@ from carve.units import show_bytes
 
 MAX_FILES = 500_000
 MAX_BYTES = 16 << 30
+MAX_DEPTH = 400  # Directories within directories. Several walks of a tree recurse.
 _READ_AHEAD = 128  # Files.
 
 # The file that marks a directory as carve's own result.
 RESULT_MARKER = ".carve/result.json"
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which paths are copied and which may be cut. Globs are gitignore patterns."""
-
-    keep: Sequence[str] = ()
-    only: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    link: Sequence[str] = ()
-    with_git: bool = False
 
 
 def globs(patterns: Sequence[str], option: str) -> GitIgnoreSpec:
@@ -113,6 +103,11 @@ class _Scanner:
             self._count(path, status)
             inside_shared = shared or role is Role.PREREQUISITE
             yield path, status, role, inside_shared
+            if is_directory and path.count("/") >= MAX_DEPTH:
+                raise CarveError(
+                    f"{self.root}/{path[:60]}… is over {MAX_DEPTH} directories deep. "
+                    "Leave it out with --exclude, or use it in place with --link"
+                )
             if is_directory:
                 passed_down = role if role in (Role.CARRIED, Role.PREREQUISITE) else Role.CUT
                 yield from self.walk(path, passed_down, inside_shared)

@@ -1,4 +1,4 @@
-"""What counts as text, and where its lines are. Nothing is ever decoded, so any encoding works."""
+"""What counts as text, and where its lines are. Cuts never decode, so any encoding works."""
 
 import codecs
 import itertools
@@ -15,6 +15,13 @@ _WIDE_LINE = {
 
 def is_wide(data: bytes) -> bool:
     return data[:2] in _WIDE_LINE
+
+
+def decode(data: bytes) -> str:
+    """For showing or counting, without a byte order mark. Bytes that are not UTF-8 are kept."""
+    if is_wide(data):
+        return data.decode("utf-16", "replace")
+    return data.decode("utf-8-sig", "surrogateescape")
 
 
 def line_starts(data: bytes) -> list[int]:

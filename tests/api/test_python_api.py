@@ -1,23 +1,20 @@
 import asyncio
-import dataclasses
+import inspect
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import get_type_hints
 
 import pytest
 
 import carve
-from carve.api import calls
-from carve.api.requests import arguments_of
 from carve.workers.ray.environment import of_private_ray
 from carve.workers.scratch import Scratch
 
-JOBS = [name.removesuffix("_async") for name in carve.__all__ if name.endswith("_async")]
 FAILS = "if grep -q 'line 17' a.txt && grep -q 'line 42' a.txt; then echo boom; exit 1; fi"
 SLOWLY = f"sleep 0.05; {FAILS}"
 LEFT = "line 17\nline 42\n"
@@ -47,16 +44,28 @@ def test_importing_the_package_imports_nothing_else():
     assert subprocess.check_output([sys.executable, "-IS", "-c", code], text=True) == "{'carve'}\n"
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_every_argument_reaches_a_field_of_the_request(name):
-    def fields(kind):
-        for field, hint in get_type_hints(kind).items():
-            yield from fields(hint) if dataclasses.is_dataclass(hint) else [field]
+def test_type_checkers_know_every_option(tmp_path):
+    lines = [
+        "import carve",
+        'carve.reduce("x", ".", timeout="5m", env={"A": "b"}, keep="a", progress=print).verified',
+        'carve.verify(["x"], "latest", timeout=3, healthy_exit_codes=[0], jobs=None).plan',
+        'carve.reduce("x", expct="y")',
+        'carve.reduce("x", level="words")',
+        'carve.run("x", repeat="many")',
+        'carve.bisect("x")',
+    ]
+    (tmp_path / "use.py").write_text("\n".join(lines))
+    check = [sys.executable, "-m", "mypy", tmp_path / "use.py"]
+    found = subprocess.run(
+        check, cwd=Path(carve.__file__).parents[1], capture_output=True, text=True
+    )
+    assert re.findall(r"use.py:(\d+): error", found.stdout) == ["4", "5", "6", "7"], found.stdout
 
-    function = getattr(calls, name)
-    schema = arguments_of(function).json_schema()
-    start, _ = function(**dict.fromkeys(schema.get("required", ()), "x"))
-    assert set(schema["properties"]) <= set(fields(type(start.args[0])))
+
+def test_help_shows_the_arguments_in_their_order():
+    assert list(inspect.signature(carve.verify).parameters)[:2] == ["command", "baseline"]
+    assert inspect.signature(carve.reduce_async).parameters["directory"].default == "."
+    assert "fewest files" in carve.reduce.__doc__
 
 
 def test_reduce_reports_progress_on_the_callers_thread(project):
@@ -93,7 +102,7 @@ def test_both_forms_work_inside_a_running_loop(project):
     "options, message",
     [
         ({"expct": "x"}, "expct: no such argument"),
-        ({"jobs": 0}, "jobs: .* 1"),
+        ({"jobs": 0}, "--jobs 0 is out of range"),
         ({"level": "words"}, "level: .*'lines'"),
         ({"timeout": "30"}, "30 has no unit"),
         ({"timeout": -1}, "not a duration"),

@@ -21,12 +21,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from bisection.histories import make_history, regression
 from bisection.simulation import World, play
 
-from carve.commands.bisect.job import BisectRequest, bisect
+from carve.commands.bisect.job import bisect
 from carve.evidence.runs import load_run
+from carve.options.requests import BisectRequest
 from carve.search.bisection.fixed import Fixed
 from carve.search.bisection.scheduler import Finding
 from carve.search.rules import Threshold
-from carve.workers.pool.pool import Placement
 
 LAST = 64
 
@@ -75,9 +75,10 @@ def simulated(games=500):
 
 
 def search(root, command="./check", jobs=1):
-    placement = Placement(jobs=jobs, no_ray=True)
     store = root.with_name("store")
-    request = BisectRequest(command=command, good="v1", cwd=root, placement=placement, store=store)
+    request = BisectRequest(
+        command=command, good="v1", cwd=root, jobs=jobs, no_ray=True, store=store
+    )
     return asyncio.run(bisect(request))
 
 

@@ -20,13 +20,13 @@ from pathlib import Path
 import psutil
 
 from carve.commands.progress import silent
-from carve.commands.session import Experiment, open_session
+from carve.commands.session import open_session, task_of
 from carve.coordinator.reduction import Plan
 from carve.coordinator.repeats import Repeats
+from carve.options.groups import Experiment, Placement, Selection
 from carve.search.settings import Settings
 from carve.tree.delta import Delta
-from carve.tree.scan import Selection, scan
-from carve.workers.pool.pool import Placement
+from carve.tree.scan import scan
 
 sys.path.append(str(Path(__file__).parents[1] / "cluster"))
 from loopback import LoopbackCluster
@@ -69,7 +69,7 @@ async def reduction_on_cluster(source, command, cpus):
         async with open_session(
             source,
             lambda blobs: scan(source, blobs, Selection()),
-            Experiment(command).task(source, placement),
+            task_of(Experiment(command), source),
             Plan(Settings(), Repeats()),
             placement,
             silent,

@@ -9,20 +9,21 @@ from pathlib import Path
 
 from corpus.measure import load_case
 
-from carve.commands.command import Expectation
 from carve.commands.progress import silent
-from carve.commands.session import Experiment, open_session
+from carve.commands.session import open_session, task_of
 from carve.coordinator.reduction import Plan
-from carve.tree.scan import Selection, scan
-from carve.workers.pool.pool import Placement
+from carve.options.groups import Experiment, Placement, Selection
+from carve.tree.scan import scan
 
 
 async def measure(name, max_runs):
     case = load_case(name)
     os.environ["PATH"] = case["path_prefix"] + os.pathsep + os.environ["PATH"]
     source, placement = Path(case["tree"]), Placement(jobs=2)
-    expectation = Expectation(expect=[case["must_match"]], expect_exit=case["exit_code"])
-    task = Experiment(case["command"], expectation).task(source, placement)
+    experiment = Experiment(
+        case["command"], expect=[case["must_match"]], expect_exit=case["exit_code"]
+    )
+    task = task_of(experiment, source)
     plan, runs = Plan(max_runs=max_runs), []
     async with open_session(
         source, lambda blobs: scan(source, blobs, Selection()), task, plan, placement, silent

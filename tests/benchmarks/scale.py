@@ -20,11 +20,11 @@ from pathlib import Path
 import psutil
 
 from carve.commands.progress import silent
-from carve.commands.session import Experiment, open_session
+from carve.commands.session import open_session, task_of
 from carve.coordinator.reduction import Plan
+from carve.options.groups import Experiment, Placement, Selection
 from carve.tree.delta import Delta
-from carve.tree.scan import Selection, scan
-from carve.workers.pool.pool import Placement
+from carve.tree.scan import scan
 
 BASELINE_RUNS = 4
 LINE_BYTES = 50
@@ -54,7 +54,7 @@ def write_packages(root, packages):
 async def probe_cost(source, args):
     """A probe's time from proposal to stored verdict, less the command's time on its own."""
     command, placement = ("/bin/sh", "t.sh"), Placement(jobs=1, no_ray=args.no_ray)
-    task, dice = Experiment(command).task(source, placement), random.Random(0)
+    task, dice = task_of(Experiment(command), source), random.Random(0)
     async with open_session(
         source, lambda blobs: scan(source, blobs, Selection()), task, Plan(), placement, silent
     ) as session:

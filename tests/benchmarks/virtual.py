@@ -20,15 +20,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from virtual_clock import simulate
 
-from carve.commands.command import Expectation
 from carve.commands.progress import silent
-from carve.commands.session import Experiment, open_session
+from carve.commands.session import open_session, task_of
 from carve.coordinator.reduction import Plan
+from carve.options.groups import Experiment, Placement, Selection
 from carve.search import tuning
 from carve.search.search import Search
 from carve.search.settings import Hint, Level, Settings
-from carve.tree.scan import Selection, scan
-from carve.workers.pool.pool import Placement
+from carve.tree.scan import scan
 
 BASELINE_AND_CHECK_ROUNDS = 3
 
@@ -73,8 +72,10 @@ async def measure(args):
     case = json.loads((corpus / args.case / "case.json").read_text())
     os.environ["PATH"] = case["path_prefix"] + os.pathsep + os.environ["PATH"]
     source, placement = Path(case["tree"]), Placement(no_ray=True)
-    expectation = Expectation(expect=[case["must_match"]], expect_exit=case["exit_code"])
-    task = Experiment(case["command"], expectation).task(source, placement)
+    experiment = Experiment(
+        case["command"], expect=[case["must_match"]], expect_exit=case["exit_code"]
+    )
+    task = task_of(experiment, source)
     memory = sqlite3.connect(corpus / f"{args.case}.verdicts", isolation_level=None, timeout=60)
     memory.executescript("PRAGMA synchronous=OFF; CREATE TABLE IF NOT EXISTS v (k PRIMARY KEY, v)")
 

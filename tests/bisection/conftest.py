@@ -2,9 +2,8 @@ import asyncio
 
 import pytest
 
-from carve.commands.bisect.job import BisectRequest, bisect
-from carve.commands.command import Expectation
-from carve.workers.pool.pool import Placement
+from carve.commands.bisect.job import bisect
+from carve.options.requests import BisectRequest
 
 
 @pytest.fixture
@@ -19,8 +18,10 @@ def search(repo):
     def run(command="./check", jobs=1, setup=None, expect=None, **options):
         request = BisectRequest(
             command=command,
-            placement=Placement(jobs=jobs, no_ray=True, setup=setup),
-            expectation=Expectation(**expect or {}),
+            jobs=jobs,
+            no_ray=True,
+            setup=setup,
+            **expect or {},
             **{"good": "v1", "cwd": repo} | options,
         )
         return asyncio.run(bisect(request))

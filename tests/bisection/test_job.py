@@ -7,12 +7,12 @@ import pytest
 from bisection.histories import git, make_history, regression
 
 from carve.commands.bisect import setup as bisect_setup
-from carve.commands.bisect.job import BisectRequest, bisect
+from carve.commands.bisect.job import bisect
 from carve.commands.trials import limits as trial_limits
 from carve.errors import CarveError
 from carve.evidence.records import RunStatus, Source
 from carve.evidence.runs import load_run, open_run
-from carve.workers.pool.pool import Placement
+from carve.options.requests import BisectRequest
 
 
 def script(text):
@@ -175,8 +175,7 @@ def test_an_interrupt_keeps_the_trials(repo, tmp_path):
     )
 
     async def interrupted():
-        placement = Placement(jobs=1, no_ray=True)
-        request = BisectRequest(command="./check", good="v1", cwd=repo, placement=placement)
+        request = BisectRequest(command="./check", good="v1", cwd=repo, jobs=1, no_ray=True)
         job = asyncio.create_task(bisect(request))
         while not (tmp_path / "on").exists() and not job.done():
             await asyncio.sleep(0.02)

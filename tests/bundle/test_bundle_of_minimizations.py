@@ -2,17 +2,15 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from carve.commands.bundle.job import BundleRequest, bundle
-from carve.commands.command import Expectation
-from carve.commands.minimize.job import MinimizeRequest, minimize
-from carve.commands.session import Experiment
-from carve.workers.pool.pool import Placement
+from carve.commands.bundle.job import bundle
+from carve.commands.minimize.job import minimize
+from carve.options.requests import BundleRequest, MinimizeRequest
 
 
 def minimized(source, input, command, **options):
-    experiment = Experiment(command, Expectation(signature=["BOOM"]))
-    placement = Placement(jobs=1, no_ray=True)
-    request = MinimizeRequest(Path(input), experiment, cwd=source, placement=placement, **options)
+    request = MinimizeRequest(
+        command, input, signature="BOOM", cwd=source, jobs=1, no_ray=True, **options
+    )
     return asyncio.run(minimize(request))
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from carve.commands.bundle.job import BundleRequest, bundle
-from carve.commands.command import Expectation
-from carve.commands.trials.run import RunRequest, run
+from carve.commands.bundle.job import bundle
+from carve.commands.trials.run import run
 from carve.errors import CarveError
 from carve.evidence.runs import load_run
+from carve.options.requests import BundleRequest, RunRequest
 
 FAILS = "#!/bin/sh\necho error: BOOM; exit 3\n"
 
@@ -30,8 +30,7 @@ def bundled(source, *files, **options):
 def test_a_flaky_run_replays_elsewhere(make_tree, carve_json, replay, all_text, tmp_path):
     script = "#!/bin/sh\necho private log line | rev\n[ $FAILTRACE_TRIAL_INDEX = 2 ] || exit 0\n"
     source = make_tree({"t/flaky.sh": script + "echo BOOM >&2; exit 3\n", "unchosen": ""})
-    expectation = Expectation(stderr_contains=["BOOM"])
-    made = recorded(source, [f"{source}/t/flaky.sh"], 4, expectation=expectation, concurrency=2)
+    made = recorded(source, [f"{source}/t/flaky.sh"], 4, stderr_contains="BOOM", concurrency=2)
     result = carve_json("bundle", made.id, "--file", "t/flaky.sh", cwd=source)
     assert (result["run_id"], Path(result["path"]).parent.name) == (made.id, "bundles")
     moved = Path(shutil.move(result["path"], tmp_path / "moved"))
@@ -65,7 +64,7 @@ def test_a_forgotten_file_does_not_pass_for_the_failure(make_tree, replay):
 
 def test_trials_in_place_see_what_earlier_ones_left(make_tree, replay):
     source = make_tree({"t.sh": "#!/bin/sh\nmkdir once\n"})
-    recorded(source, "./t.sh", 2, expectation=Expectation(expect_exit=1))
+    recorded(source, "./t.sh", 2, expect_exit=1)
     made = bundled(source, "t.sh").path
     for _ in range(2):
         assert "in 1 of 2 trials" in replay(made).stdout
@@ -93,7 +92,7 @@ def test_a_timeout_is_inconclusive(make_tree, replay):
 def test_a_test_report_is_read(make_tree, replay):
     report = '<testsuite><testcase name="t"><failure/></testcase></testsuite>'
     source = make_tree({"report.xml": report})
-    recorded(source, ["cp", "report.xml", "{testReport}"], expectation=Expectation(junit_test="t"))
+    recorded(source, ["cp", "report.xml", "{testReport}"], junit_test="t")
     assert replay(bundled(source, "report.xml").path).returncode == 1
 
 
@@ -121,7 +120,7 @@ def test_values_are_shared_only_when_asked(make_tree, replay, all_text, tmp_path
 @pytest.mark.parametrize("variable", ["$FAILTRACE_INPUT", "$CARVE_INPUT_DIR/a"])
 def test_an_input_is_relocated(make_tree, replay, variable):
     source, inputs = make_tree({}), make_tree({"a": "BOOM\n"}, "inputs")
-    recorded(source, f'cat "{variable}"', expectation=Expectation(signature=["BOOM"]))
+    recorded(source, f'cat "{variable}"', signature=["BOOM"])
     made = bundled(source, input=inputs if "DIR" in variable else inputs / "a").path
     shutil.rmtree(inputs)
     assert replay(made).returncode == 1

@@ -13,31 +13,18 @@ from pathlib import Path
 import pytest
 
 import carve as package
-from carve.commands.bundle.job import BundleRequest, bundle
-from carve.commands.command import Expectation
-from carve.commands.reduce.job import ReduceRequest, reduce
+from carve.commands.bundle.job import bundle
+from carve.commands.reduce.job import reduce
 from carve.commands.reduce.output import Destination
-from carve.commands.session import Experiment
-from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
-from carve.search.settings import Level
-from carve.tree.scan import Selection
-from carve.workers.pool.pool import Placement
+from carve.options.requests import BundleRequest, ReduceRequest
 
-BOOM = Expectation(signature=["BOOM"])
 FAILS = "#!/bin/sh\necho BOOM; exit 3\n"
 
 
-def reduced(source, command, expectation=BOOM, repeats=None, selection=None, **experiment):
-    request = ReduceRequest(
-        source,
-        Experiment(command, expectation, **experiment),
-        selection or Selection(),
-        Placement(jobs=1, no_ray=True),
-        repeats or Repeats(),
-        Level.FILES,
-        output=source.with_name("out"),
-    )
+def reduced(source, command, signature="BOOM", **options):
+    options |= {"jobs": 1, "no_ray": True, "level": "files", "output": source.with_name("out")}
+    request = ReduceRequest(command, source, signature=signature, **options)
     result = asyncio.run(reduce(request))
     assert result.verified
     return result.path
@@ -46,7 +33,7 @@ def reduced(source, command, expectation=BOOM, repeats=None, selection=None, **e
 def test_it_replays_again_and_again_once_the_source_is_gone(make_tree, replay, all_text, tmp_path):
     script = "#!/bin/sh\nbasename $PWD; pwd; cat $1 && rm $1 && exit 3\n"
     source = make_tree({"fail.sh": script, "data/a": "error: BOOM\n", "other": "x\n"})
-    out = reduced(source, [f"{source}/fail.sh", f"{source}/data/a"], Expectation())
+    out = reduced(source, [f"{source}/fail.sh", f"{source}/data/a"], None)
     assert str(tmp_path) not in all_text(out)
     assert "slot-0" not in all_text(out)
     shutil.rmtree(source)
@@ -85,7 +72,7 @@ def test_changed_files_are_refused_until_allowed(make_tree, replay):
 def test_values_and_the_home_directory_stay_out(make_tree, replay, all_text, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/someone-private")
     source = make_tree({"fail.sh": '#!/bin/sh\necho "error: $TOKEN not in $HOME/keys"; exit 3\n'})
-    out = reduced(source, "./fail.sh", Expectation(), env=["TOKEN=opensesame"])
+    out = reduced(source, "./fail.sh", None, env=["TOKEN=opensesame"])
     assert "opensesame" not in all_text(out)
     assert "someone-private" not in all_text(out)
     done = replay(out / ".carve")
@@ -107,7 +94,7 @@ def test_a_flaky_failure_is_tried_until_it_shows(make_tree, replay, tmp_path):
     count = tmp_path / "count"
     script = f"#!/bin/sh\necho >> {count}\n[ $(($(wc -l < {count}) % 3)) = 0 ] || exit 0\n"
     source = make_tree({"fail.sh": script + "echo BOOM; exit 3\n"})
-    out = reduced(source, "./fail.sh", repeats=Repeats(allow_flaky=True))
+    out = reduced(source, "./fail.sh", allow_flaky=True)
     count.unlink()
     done = replay(out / ".carve")
     assert (done.returncode, "in 1 of 3 trials" in done.stdout) == (1, True)
@@ -116,8 +103,7 @@ def test_a_flaky_failure_is_tried_until_it_shows(make_tree, replay, tmp_path):
 def test_a_hang_replays_and_an_interrupt_still_tears_down(make_tree, replay, tmp_path):
     source = make_tree({"hang.sh": '#!/bin/sh\necho > "${STARTED:-/dev/null}"; sleep 100\n'})
     teardown = 'echo >> "${LOG:-/dev/null}"'
-    hang = Expectation(expect_timeout=True)
-    out = reduced(source, "./hang.sh", hang, timeout=0.15, teardown=teardown)
+    out = reduced(source, "./hang.sh", None, expect_timeout=True, timeout=0.15, teardown=teardown)
     assert replay(out / ".carve").returncode == 1
     os.mkfifo(started := tmp_path / "started")
     env = os.environ | {"STARTED": str(started), "LOG": str(tmp_path / "log")}
@@ -132,7 +118,7 @@ def test_a_hang_replays_and_an_interrupt_still_tears_down(make_tree, replay, tmp
 def test_a_missing_prerequisite_does_not_pass_for_the_failure(make_tree, replay):
     script = "#!/bin/sh\ncat node_modules/dep/text; exit 1\n"
     source = make_tree({"fail.sh": script, "node_modules/dep/text": "BOOM\n"})
-    out = reduced(source, "./fail.sh", Expectation(expect_exit=1))
+    out = reduced(source, "./fail.sh", None, expect_exit=1)
     done = replay(out / ".carve")
     assert (done.returncode, "node_modules is missing" in done.stdout) == (2, True)
     done = replay(out / ".carve", "--project", source)

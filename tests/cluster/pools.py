@@ -5,8 +5,9 @@ import contextlib
 import os
 import time
 
+from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.tree import Tree
 from carve.workers.node.worker import Worker
 from carve.workers.pool.node import Node

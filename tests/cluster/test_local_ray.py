@@ -15,9 +15,9 @@ import pytest
 from pools import sh, tree_of, until, wait_for
 from projects import FILES, assert_verified_and_minimal, start_carve
 
+from carve.options.groups import Placement
 from carve.tree.blobs import Blobs
 from carve.workers.pool.hosting import open_pool
-from carve.workers.pool.pool import Placement
 from carve.workers.ray import environment
 
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

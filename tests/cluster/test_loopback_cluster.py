@@ -11,9 +11,9 @@ from pools import sh, tree_of, until, wait_for
 from projects import FILES, assert_verified_and_minimal, start_carve
 
 from carve.errors import CarveError
+from carve.options.groups import Placement
 from carve.tree.blobs import Blobs
 from carve.workers.pool.hosting import open_pool
-from carve.workers.pool.pool import Placement
 
 
 @pytest.fixture(scope="module")

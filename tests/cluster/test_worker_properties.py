@@ -1,25 +1,23 @@
 """Properties of slots, and of the messages that workers are sent."""
 
 import contextlib
-import dataclasses
 import os
 import shutil
 import stat
 import tempfile
-import typing
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pools import open_farm, sh, tree_of
+from strategies import values_of
 
 from carve.commands.warm import warm_patterns
-from carve.oracle.criteria import Criteria, Pattern
 from carve.oracle.observation import Observation
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta
-from carve.tree.snapshot import Entry, Kind, Snapshot
+from carve.tree.snapshot import Kind, Snapshot
 from carve.workers.node import stamps
 from carve.workers.node.slot import Slot
 from carve.workers.wire import Base, Probe, WorkerSettings, pack, unpack
@@ -110,30 +108,6 @@ async def test_the_last_warm_pattern_that_matches_decides(tmp_path, make_tree, g
         await farm.pool.run(sh(build, warm=warm), whole)
         seen = await farm.pool.run(sh("find * -type f -name '*.*' | sort", warm=warm), whole)
         assert seen.excerpt.split() == left.split()
-
-
-def values_of(kind):
-    """Any value of a type, with no field left at its default, so that new fields are covered."""
-    hints = typing.get_type_hints(kind) if isinstance(kind, type) else {}
-    origin, inner = typing.get_origin(kind), typing.get_args(kind)
-    if kind is Criteria:  # It refuses what is no regex, flag or exit status.
-        patterns = st.lists(st.builds(Pattern, st.text(min_size=1)), max_size=2).map(tuple)
-        return st.builds(Criteria, patterns)
-    if dataclasses.is_dataclass(kind) or kind is Entry:
-        return st.builds(kind, **{name: values_of(hint) for name, hint in hints.items()})
-    if origin is typing.Union:
-        return st.one_of(*map(values_of, inner))
-    if origin is dict:
-        return st.dictionaries(*map(values_of, inner), max_size=2)
-    if origin is tuple and inner[-1] is ...:
-        return st.lists(values_of(inner[0]), max_size=2).map(tuple)
-    if origin is tuple:
-        return st.tuples(*map(values_of, inner))
-    return {
-        str: st.binary(max_size=8).map(os.fsdecode),  # As file names are.
-        int: st.integers(-(2**63), 2**63 - 1),
-        float: st.floats(allow_nan=False),
-    }.get(kind, st.from_type(kind))
 
 
 @pytest.mark.parametrize("kind", [Probe, Base, WorkerSettings, Observation, Snapshot])

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from carve.commands.command import Expectation
-from carve.commands.trials.run import RunRequest, run
+from carve.commands.trials.run import run
+from carve.options.requests import RunRequest
 
 # Fails in every third trial.
 FLAKY = """#!/bin/sh
@@ -36,11 +36,10 @@ def project(make_tree, git):
 
 @pytest.fixture
 def record(project):
-    """Make a run in the project. Options of the expectation may stand among the others."""
+    """Make a run in the project."""
 
     def make(command=("./check",), **options):
-        expected = {k: options.pop(k) for k in list(options) if k in Expectation.__annotations__}
-        options = {"cwd": project, "repeat": 6, "expectation": Expectation(**expected)} | options
+        options = {"cwd": project, "repeat": 6} | options
         return asyncio.run(run(RunRequest(command=command, **options)))
 
     return make

@@ -4,11 +4,14 @@ import time
 
 import pytest
 
-from carve.commands.trials.artifacts import DAY, ArtifactsRequest, PruneRequest, artifacts, prune
+from carve.commands.trials.artifacts import artifacts, prune
 from carve.evidence.folders import claim, new_folder, new_id, write_record
 from carve.evidence.location import store_for
 from carve.evidence.recorder import Recorder
 from carve.evidence.records import Recipe
+from carve.options.requests import ArtifactsRequest, PruneRequest
+
+DAY = 24 * 3600
 
 
 @pytest.fixture

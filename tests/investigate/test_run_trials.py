@@ -11,9 +11,8 @@ import pytest
 from carve.commands.trials import limits as trial_limits
 from carve.errors import CarveError
 from carve.evidence.runs import load_run, open_run
-from carve.workers.pool.pool import Placement
 
-COPIES = Placement(jobs=2, no_ray=True)
+COPIES = {"jobs": 2, "no_ray": True}
 
 
 def test_counts_groups_and_exit_status(carve_json, project):
@@ -76,7 +75,7 @@ def test_concurrent_trials_overlap_in_the_real_directory(record, project):
 
 
 def test_copies_are_fresh_and_leave_the_project_alone(record, project):
-    run = record("test ! -e mark && touch mark && ./check", placement=COPIES)
+    run = record("test ! -e mark && touch mark && ./check", **COPIES)
     assert (run.where, run.trials, run.matched) == ("copies", 6, 2)
     assert not (project / "mark").exists()
 
@@ -93,8 +92,7 @@ def test_a_finished_trial_bounds_a_hang(record, monkeypatch, hanging, concurrenc
 
 def test_a_slow_setup_does_not_count_against_the_first_trials(record, monkeypatch):
     monkeypatch.setattr(trial_limits.Patience, "allow", lambda *_: 2)
-    placement = Placement(jobs=2, no_ray=True, setup="sleep 2")
-    assert record("sleep 0.$CARVE_TRIAL_INDEX", repeat=2, placement=placement).failed == 0
+    assert record("sleep 0.$CARVE_TRIAL_INDEX", repeat=2, setup="sleep 2", **COPIES).failed == 0
 
 
 def test_output_budgets_stop_the_run(record):
@@ -129,14 +127,14 @@ def test_only_chosen_values_are_stored_and_only_for_the_user(record, monkeypatch
     [
         ({"repeat": 0}, "--repeat 0"),
         ({"repeat": 10**9}, "out of range"),
-        ({"concurrency": 2, "placement": COPIES}, "one or the other"),
+        ({"concurrency": 2, **COPIES}, "one or the other"),
         ({"expect_timeout": True}, "needs --timeout"),
         ({"command": ["no-such-program"]}, "no such command"),
         ({"context_input": ["missing.json"]}, "does not exist"),
         ({"context_source": ["sub"]}, "not a regular file"),
         ({"capture_env": ["A=1"]}, "takes names"),
         ({"exclude": ["sub"]}, "add -j"),
-        ({"placement": Placement(setup="true")}, "need -j"),
+        ({"setup": "true"}, "need -j"),
     ],
 )
 def test_bad_requests(record, options, message):

@@ -7,14 +7,15 @@ import re
 
 import pytest
 
-from carve.commands.trials.compare import CompareRequest, compare
-from carve.commands.trials.inspect import InspectRequest, inspect
+from carve.commands.trials.compare import compare
+from carve.commands.trials.inspect import inspect
 from carve.errors import CarveError
 from carve.evidence.diff import diff_streams
 from carve.evidence.location import store_for
 from carve.evidence.recorder import Recorder
 from carve.evidence.records import Recipe, Source
 from carve.evidence.runs import find_run, load_run
+from carve.options.requests import CompareRequest, InspectRequest
 from carve.oracle.observation import Ending, Observation
 
 

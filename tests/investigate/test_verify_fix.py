@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import pytest
 
-from carve.commands.trials.verify import VerifyRequest, verify
+from carve.commands.trials.verify import verify
 from carve.errors import CarveError
 from carve.evidence import rates
-from carve.workers.pool.pool import Placement
+from carve.options.requests import VerifyRequest
 
 FIX = ["source:the fix"]
 
@@ -94,7 +94,7 @@ def test_the_directory_must_be_the_same(record, check, project, tmp_path):
         ("environment", None, {"env": ["NEW=1"]}),
         ("timeout", None, {"timeout": 50}),
         ("concurrency", None, {"concurrency": 2}),
-        ("concurrency", None, {"placement": Placement(jobs=1, no_ray=True)}),
+        ("concurrency", None, {"jobs": 1, "no_ray": True}),
     ],
 )
 def test_every_change_needs_its_own_allowance(record, check, project, field, edit, options):

@@ -10,18 +10,18 @@ from collections import Counter
 import pytest
 from reducing import contents, wait_for
 
-from carve.commands.reduce.job import ReduceRequest, reduce
-from carve.commands.session import Experiment
+from carve.commands.reduce.job import reduce
+from carve.options.groups import Selection
+from carve.options.requests import ReduceRequest
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta, between, combine, render
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.snapshot import Kind
 from carve.tree.text import line_starts
 from carve.tree.tree import Tree
 from carve.workers.node import slot as slots
 from carve.workers.node import stamps
 from carve.workers.pool.node import Node
-from carve.workers.pool.pool import Placement
 
 
 def random_files(dice, count):
@@ -142,9 +142,9 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
         return seen
 
     monkeypatch.setattr(Node, "run", counted)
-    placement = Placement(jobs=dice.choice([1, 2, 5]), no_ray=True)
+    jobs = dice.choice([1, 2, 5])
     request = ReduceRequest(
-        make_tree(files), Experiment(command), placement=placement, output=tmp_path / "out"
+        command, make_tree(files), jobs=jobs, no_ray=True, output=tmp_path / "out"
     )
     result = asyncio.run(reduce(request))
     kept = {path: data for path, data in contents(result.path).items() if path != "REPRO.md"}
@@ -153,7 +153,7 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
     assert not any(fails(set(left) - {word}) for word in left)
     # The deliberate samples: the second baseline run, and the checks of the best tree.
     checks = sum(result.runs > verdicts for verdicts in (12, 48, 192))
-    final = min(5, max(placement.jobs, result.runs // 50))
+    final = min(5, max(jobs, result.runs // 50))
     assert sum(count - 1 for count in probes.values() if count) <= checks + final
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from reducing import contents
 
+from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.workers.node import stamps
 from carve.workers.node.slot import Slot
 

@@ -8,19 +8,18 @@ from html.parser import HTMLParser
 
 import pytest
 
-from carve.commands.command import Expectation
-from carve.commands.reduce.job import ReduceRequest, reduce
+from carve.commands.reduce.job import reduce
 from carve.commands.reduce.output import Destination
-from carve.commands.session import Experiment
 from carve.errors import CarveError
+from carve.options.groups import Selection
+from carve.options.requests import ReduceRequest
 from carve.report.listing import Fate, Fold, Row, listings
 from carve.report.page import Edits, Sample, Story, render
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta, combine
 from carve.tree.file_types import file_type
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.tree import Tree
-from carve.workers.pool.pool import Placement
 
 MARKUP = "</pre></div><script>document.title='ran'</script><img src=x>{{ 7*7 }}&amp;\"'"
 
@@ -91,9 +90,16 @@ def test_a_reduction_writes_both_pages(make_tree, carve, tmp_path):
         assert title in full.text
 
     (tmp_path / "report.html").write_text(shared)
-    experiment = Experiment(["cat", "log.txt"], Expectation(signature=["BOOM"]))
-    placement, report = Placement(jobs=1, no_ray=True), tmp_path / "report.html"
-    request = ReduceRequest(source, experiment, placement=placement, stdout=True, report=report)
+    report = tmp_path / "report.html"
+    request = ReduceRequest(
+        ["cat", "log.txt"],
+        source,
+        signature="BOOM",
+        jobs=1,
+        no_ray=True,
+        stdout=True,
+        report=report,
+    )
     assert "BOOM" in asyncio.run(reduce(request)).repro
     assert "confidential 12" in report.read_text()
 

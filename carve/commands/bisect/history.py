@@ -21,7 +21,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class History:
+class CommitRange:
     git: Git  # At the top of the checkout, or in a bare repository.
     has_checkout: bool
     cwd: str  # Where the command runs, from the top.
@@ -49,7 +49,7 @@ class History:
         ]
 
 
-def read_history(directory: Path, good: str, bad: str) -> History:
+def read_history(directory: Path, good: str, bad: str) -> CommitRange:
     here = Git(directory)
     try:
         has_checkout = here("rev-parse", "--is-inside-work-tree") == "true"
@@ -86,4 +86,4 @@ def read_history(directory: Path, good: str, bad: str) -> History:
     if is_shallow and commits[0] in git.path("shallow").read_text().split():
         raise CarveError(f"commits between {good} and {bad} are missing. {_UNSHALLOW}")
     cwd = here("rev-parse", "--show-prefix").removesuffix("/") if has_checkout else ""
-    return History(git, has_checkout, cwd or ".", [first, *commits])
+    return CommitRange(git, has_checkout, cwd or ".", [first, *commits])

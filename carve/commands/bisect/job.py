@@ -2,23 +2,24 @@
 
 import asyncio
 import contextlib
+import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from carve.commands.bisect.history import History, read_history
+from carve.commands.bisect.history import CommitRange, read_history
 from carve.commands.bisect.ledger import Ledger
-from carve.commands.bisect.request import BisectRequest, recipe_of, rule_of, scheduler_for
+from carve.commands.bisect.request import recipe_of, rule_of, scheduler_for
 from carve.commands.bisect.result import (
     BisectResult,
-    Status,
+    BisectStatus,
     TriedCommit,
     describe_obstacle,
     explain,
     warnings_for,
 )
-from carve.commands.bisect.search import Bounds, Search, Stop
+from carve.commands.bisect.search import Bisection, Bounds, Stop
 from carve.commands.bisect.setup import build_script
 from carve.commands.bisect.trees import CommitTrees, Needs
 from carve.commands.command import parse_env
@@ -28,14 +29,13 @@ from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
 from carve.evidence.rates import trials_to_replay
 from carve.evidence.records import BISECT_FILE, Recipe, RunStatus, first_match
+from carve.options.requests import BisectRequest
 from carve.search.bisection.scheduler import Conclusion, Scheduler
 from carve.search.rules import Threshold
 from carve.tree.blobs import Blobs
 from carve.workers.pool.hosting import open_pool
 from carve.workers.scratch import Scratch
 from carve.workers.task import Task
-
-__all__ = ["BisectRequest", "BisectResult", "bisect"]
 
 _SUSPECTS_SHOWN, _CANDIDATES_SHOWN = 20, 64
 
@@ -64,7 +64,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
             reader, CommitTrees, history, needs, blobs, scratch / "git", say
         )
         stack.callback(setattr, trees.commits, "abandoned", True)
-        placement = replace(request.placement, setup=None)
+        placement = copy.replace(request, setup=None)
         pool = await stack.enter_async_context(open_pool(placement, scratch, say))
         await pool.ready()
 
@@ -74,7 +74,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         write_record(folder / BISECT_FILE, {"id": folder.name, "status": RunStatus.RUNNING, **ends})
         void_codes = {*request.inconclusive_exit_codes, *request.skip_exit_codes}
         ledger = stack.enter_context(Ledger(folder, history, recipe, void_codes))
-        search = Search(
+        search = Bisection(
             scheduler,
             ledger,
             pool,
@@ -85,7 +85,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
             Bounds(
                 request.max_runs,
                 () if rule else request.inconclusive_exit_codes,
-                request.max_total_output_bytes is not None,
+                "max_total_output_bytes" in vars(request),
                 request.setup_timeout,
             ),
             listener,
@@ -93,14 +93,14 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
         conclusion, status, reason = await _finish(search, scheduler, ledger, history)
         result = _result(request, rule, history, ledger, conclusion, folder, started)
         result = replace(result, status=status, reason=reason)
-        if status is Status.FOUND:
+        if status is BisectStatus.FOUND:
             result = replace(result, first_bad=result.suspects[0].hash)
         if conclusion.suspects and not rule:
             # One lucky trial may be all that a commit had, and too few to replay its failure.
             hits, usable = ledger.hits_from(conclusion.suspects[-1])
             for run in ledger.runs.values() if 0 < hits < usable else ():
                 run.ask_for(trials_to_replay(hits, usable))
-        for run in ledger.runs.values() if status is Status.INTERRUPTED else ():
+        for run in ledger.runs.values() if status is BisectStatus.INTERRUPTED else ():
             run.finish(RunStatus.INTERRUPTED)
         write_record(folder / BISECT_FILE, result)
         await close_despite_interrupt(stack)
@@ -108,23 +108,23 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
 
 
 async def _finish(
-    search: Search, scheduler: Scheduler, ledger: Ledger, history: History
-) -> tuple[Conclusion, Status, str]:
+    search: Bisection, scheduler: Scheduler, ledger: Ledger, history: CommitRange
+) -> tuple[Conclusion, BisectStatus, str]:
     try:
         conclusion = await search.run()
         return conclusion, *explain(conclusion, ledger, history)
     except asyncio.CancelledError:
-        status, reason = Status.INTERRUPTED, "the search did not finish"
+        status, reason = BisectStatus.INTERRUPTED, "the search did not finish"
     except Stop as stop:
         status, reason = stop.status, str(stop)
     except CarveError as error:
-        status, reason = Status.INCONCLUSIVE, str(error)
+        status, reason = BisectStatus.INCONCLUSIVE, str(error)
     finally:
         ledger.lock()
     return scheduler.so_far(ledger.tallies), status, reason
 
 
-def _task(request: BisectRequest, recipe: Recipe, history: History) -> Task:
+def _task(request: BisectRequest, recipe: Recipe, history: CommitRange) -> Task:
     # Inside a git hook or alias, these would lead the command's git to the user's repository.
     env = dict.fromkeys(history.git("rev-parse", "--local-env-vars").split())
     return Task(
@@ -141,7 +141,7 @@ def _task(request: BisectRequest, recipe: Recipe, history: History) -> Task:
 def _result(
     request: BisectRequest,
     rule: Threshold | None,
-    history: History,
+    history: CommitRange,
     ledger: Ledger,
     conclusion: Conclusion,
     folder: Path,
@@ -171,7 +171,7 @@ def _result(
         )
     return BisectResult(
         id=folder.name,
-        status=Status.INCONCLUSIVE,
+        status=BisectStatus.INCONCLUSIVE,
         reason="",
         first_bad=None,
         last_good=history.commits[suspects[0] - 1] if suspects else None,
@@ -188,7 +188,7 @@ def _result(
         repeat=rule.repeat if rule else None,
         min_failures=rule.min_failures if rule else None,
         healthy_exit_codes=ledger.criteria.healthy_exit_codes,
-        inconclusive_exit_codes=tuple(request.inconclusive_exit_codes),
+        inconclusive_exit_codes=request.inconclusive_exit_codes,
         trials=ledger.trials,
         seconds=time.monotonic() - started,
         candidates=tuple(candidates),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from carve.commands.bisect.history import History
+from carve.commands.bisect.history import CommitRange
 from carve.evidence.recorder import OutputBudget, Recorder
 from carve.evidence.records import COMMIT_RUNS, Recipe, Source
 from carve.oracle.criteria import Criteria, Outcome
@@ -51,7 +51,7 @@ class Ledger(contextlib.ExitStack):
     """Each commit's trials are stored as a run, which ends when the ledger is closed."""
 
     def __init__(
-        self, folder: Path, history: History, recipe: Recipe, void_codes: Collection[int]
+        self, folder: Path, history: CommitRange, recipe: Recipe, void_codes: Collection[int]
     ) -> None:
         """A trial that exits with one of `void_codes` counts neither way."""
         super().__init__()

@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.bisect.history import Commit, History
+from carve.commands.bisect.history import Commit, CommitRange
 from carve.commands.bisect.ledger import Ledger
 from carve.evidence.rates import show_rate
 from carve.evidence.records import Recipe
@@ -15,7 +15,7 @@ from carve.units import plural, show_bytes, show_duration
 _DETAIL_KEPT = 300
 
 
-class Status(enum.StrEnum):
+class BisectStatus(enum.StrEnum):
     FOUND = "found"
     RANGE = "range"
     NO_CULPRIT = "no_culprit"
@@ -41,7 +41,7 @@ class TriedCommit:
 @dataclass(frozen=True, kw_only=True)
 class BisectResult:
     id: str
-    status: Status
+    status: BisectStatus
     reason: str  # Empty if the culprit was found.
     first_bad: str | None
     last_good: str | None  # The commit before the suspects.
@@ -69,7 +69,7 @@ class BisectResult:
 
     @property
     def exit_status(self) -> int:
-        return 0 if self.status is Status.FOUND else 2
+        return 0 if self.status is BisectStatus.FOUND else 2
 
 
 def describe_obstacle(seen: Observation, recipe: Recipe) -> str:
@@ -89,19 +89,21 @@ def describe_obstacle(seen: Observation, recipe: Recipe) -> str:
     return f"{what}: {detail}" if detail else what
 
 
-def explain(conclusion: Conclusion, ledger: Ledger, history: History) -> tuple[Status, str]:
+def explain(
+    conclusion: Conclusion, ledger: Ledger, history: CommitRange
+) -> tuple[BisectStatus, str]:
     finding, last = conclusion.finding, history.last
     good, bad = (ledger.tallies.get(end, UNTRIED) for end in (0, last))
     if finding is Finding.CULPRIT:
-        return Status.FOUND, ""
+        return BisectStatus.FOUND, ""
     if finding is Finding.GOOD_FAILS:
-        return Status.NO_CULPRIT, (
+        return BisectStatus.NO_CULPRIT, (
             f"the good commit shows the failure too, in {_share(good)}, and the bad one in "
             f"{_share(bad)}. Go further back with --good. If this is not the failure that you "
             "meant, the command may need a build (--setup) or files that git lacks (--carry)"
         )
     if finding is Finding.BAD_PASSES:
-        return Status.NO_FAILURE, (
+        return BisectStatus.NO_FAILURE, (
             f"the bad commit showed the failure in only {_share(bad)}"
             if bad.hits
             else f"the bad commit never showed the failure in {plural(bad.trials, 'trial')}. "
@@ -115,18 +117,21 @@ def explain(conclusion: Conclusion, ledger: Ledger, history: History) -> tuple[S
         reason = f"the commits that would tell the suspects apart cannot be tested. {name}: {why}"
         if ledger.obstacles[position].ending is Ending.EXITED:
             reason += "\nIf that is the same failure in other words, say what counts with --expect"
-        return Status.RANGE, reason
+        return BisectStatus.RANGE, reason
     if position == last:
-        return Status.INCONCLUSIVE, _why_bad_is_untestable(why, bad, ledger)
+        return BisectStatus.INCONCLUSIVE, _why_bad_is_untestable(why, bad, ledger)
     if conclusion.suspects and not any(
         tally.usable for at, tally in ledger.tallies.items() if at <= position
     ):
-        return Status.INCONCLUSIVE, (
+        return BisectStatus.INCONCLUSIVE, (
             f"no commit before {history.commits[position + 1][:12]} could be tested. {name}: {why}"
             "\nBring in a newer test with --carry PATH, or let another failure count as a pass "
             "with --healthy-exit-code N"
         )
-    return Status.INCONCLUSIVE, f"{name if position else 'the good commit'} cannot be tested: {why}"
+    return (
+        BisectStatus.INCONCLUSIVE,
+        f"{name if position else 'the good commit'} cannot be tested: {why}",
+    )
 
 
 def _why_bad_is_untestable(why: str, bad: Tally, ledger: Ledger) -> str:
@@ -147,7 +152,7 @@ def _share(tally: Tally) -> str:
     return f"{tally.hits:,} of {plural(tally.trials, 'trial')}"
 
 
-def warnings_for(conclusion: Conclusion, ledger: Ledger, history: History) -> list[str]:
+def warnings_for(conclusion: Conclusion, ledger: Ledger, history: CommitRange) -> list[str]:
     warnings = []
     if not ledger.budget.left:
         warnings.append("the output of the last trials was not kept (--max-total-output-bytes)")

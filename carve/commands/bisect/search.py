@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import Any, NamedTuple
 
 from carve.commands.bisect.ledger import Ledger, exits_with
-from carve.commands.bisect.result import Status, describe_obstacle
+from carve.commands.bisect.result import BisectStatus, describe_obstacle
 from carve.commands.bisect.setup import Builds, name_overrun, with_build_limit
 from carve.commands.progress import Listener, Progress, noting
 from carve.commands.trials.limits import Patience, as_trial, lasting_problem
@@ -29,7 +29,7 @@ _SHORTEST_TIMEOUT_BEFORE_A_PASS = 3600
 class Stop(Exception):
     """The search ends without an answer."""
 
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: BisectStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
 
@@ -41,7 +41,7 @@ class Bounds(NamedTuple):
     setup_timeout: float | None
 
 
-class Search:
+class Bisection:
     def __init__(
         self,
         scheduler: Scheduler,
@@ -73,7 +73,7 @@ class Search:
                 await self._fill()
                 if not self._running:
                     reason = f"it stopped after {plural(ledger.trials, 'trial')} (--max-runs)"
-                    raise Stop(Status.LIMIT_REACHED, reason)
+                    raise Stop(BisectStatus.LIMIT_REACHED, reason)
                 self._listener(self._progress())
                 done, _ = await asyncio.wait(
                     self._running, timeout=_TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
@@ -159,9 +159,9 @@ class Search:
             raise CarveError(problem)
         if exits_with(seen, self._bounds.stop_codes):
             reason = f"{name} ended with {seen.describe_ending()}, an --inconclusive-exit-code"
-            raise Stop(Status.INCONCLUSIVE, reason)
+            raise Stop(BisectStatus.INCONCLUSIVE, reason)
         if self._bounds.stops_at_output_budget and not ledger.budget.left:
-            raise Stop(Status.LIMIT_REACHED, "the trials used up --max-total-output-bytes")
+            raise Stop(BisectStatus.LIMIT_REACHED, "the trials used up --max-total-output-bytes")
         if ledger.is_locked and not ledger.tallies[position].usable:
             if position not in self._announced and len(self._announced) < _SKIPS_ANNOUNCED:
                 self._say(f"{name} cannot be tested: {describe_obstacle(seen, ledger.recipe)}")

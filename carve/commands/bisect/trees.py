@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.bisect.history import History
+from carve.commands.bisect.history import CommitRange
 from carve.errors import CarveError
+from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
 from carve.tree.commits import DIRECTORY, Commits
-from carve.tree.scan import Selection, holds_dependencies, scan
+from carve.tree.scan import holds_dependencies, scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
 from carve.workers.node.shared import as_own
@@ -32,7 +33,12 @@ class CommitTrees:
     """Not for two threads at once."""
 
     def __init__(
-        self, history: History, needs: Needs, blobs: Blobs, home: Path, say: Callable[[str], None]
+        self,
+        history: CommitRange,
+        needs: Needs,
+        blobs: Blobs,
+        home: Path,
+        say: Callable[[str], None],
     ) -> None:
         self._history, self._blobs, self._with_git = history, blobs, needs.with_git
         self._root = history.git.directory
@@ -93,7 +99,7 @@ def _ancestors(path: str) -> Iterator[str]:
         yield (path := parent_of(path))
 
 
-def _inside(history: History, name: str) -> str | None:
+def _inside(history: CommitRange, name: str) -> str | None:
     """A path from the top of the checkout, if something of that name lies in it."""
     root = history.git.directory
     directory, base = os.path.split(os.path.normpath(os.path.join(root, history.cwd, name)))
@@ -102,7 +108,7 @@ def _inside(history: History, name: str) -> str | None:
     return None if is_outside or not os.path.lexists(root / path) else path
 
 
-def _carried(history: History, names: Sequence[str]) -> list[str]:
+def _carried(history: CommitRange, names: Sequence[str]) -> list[str]:
     paths = []
     for name in names:
         if "\0" in name or not (path := _inside(history, name)):
@@ -111,7 +117,7 @@ def _carried(history: History, names: Sequence[str]) -> list[str]:
     return paths
 
 
-def _untracked(history: History, commands: Sequence[str]) -> list[str]:
+def _untracked(history: CommitRange, commands: Sequence[str]) -> list[str]:
     """The checkout's environments, and the untracked files that the commands name."""
     if not history.has_checkout:
         return []

@@ -17,7 +17,7 @@ _NAMES = {f"{tool}_{name}" for tool in ("CARVE", "FAILTRACE") for name in ("INPU
 
 
 @dataclass(frozen=True)
-class _Minimization:
+class _StoredMinimization:
     """What a bundle reads of a `MinimizeResult`, whose module would bring in the whole search."""
 
     id: str
@@ -35,7 +35,7 @@ def minimization_of(run: Path) -> Path | None:
 
 
 def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subject:
-    result = read_record(folder / MINIMIZATION_FILE, _Minimization)
+    result = read_record(folder / MINIMIZATION_FILE, _StoredMinimization)
     subject = replace(subject, title=f"minimization {result.id}")
     if result.variables is not None and not given:
         warning = "the minimized input holds values, so it was left out. To share it: --input "

@@ -3,47 +3,30 @@
 import asyncio
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from carve.commands.bounds import directory_of, require_range, split_names
 from carve.commands.bundle import files as bundle_files
 from carve.commands.bundle.input import minimization_of, with_input, with_minimized
 from carve.commands.bundle.page import bundle_page
 from carve.commands.bundle.subject import Subject, of_result, of_run
-from carve.commands.command import as_argv
+from carve.commands.command import as_argv, directory_of
 from carve.commands.minimize.variables import is_json, read_variables
 from carve.commands.progress import Listener, Progress, silent
 from carve.errors import CarveError
 from carve.evidence.folders import make_private, new_id
 from carve.evidence.location import store_for
 from carve.evidence.runs import open_run
+from carve.options.requests import BundleRequest
 from carve.replay.kit import write_kit
 from carve.replay.manifest import walk
-from carve.replay.plan import Plan
+from carve.replay.plan import ReplayPlan
 from carve.replay.redaction import Redactor, spell
 from carve.tree.scan import RESULT_MARKER
 from carve.tree.text import MAX_TEXT_BYTES
 from carve.workers.scratch import Scratch
 
-MAX_BUNDLE_BYTES = 512 << 20
 _MAX_ENV_FILE_BYTES = 1 << 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class BundleRequest:
-    run: str | Path = "latest"  # A run, a minimization, or the directory that a reduction wrote.
-    files: Sequence[str] = ()  # Relative to the directory in which the run was made.
-    input: Path | None = None
-    command: str | Sequence[str] | None = None
-    include_evidence: bool = False
-    include_env: Sequence[str] = ()  # Names, each perhaps several with commas between.
-    env_file: Path | None = None
-    max_bundle_bytes: int = MAX_BUNDLE_BYTES
-    output: Path | None = None
-    cwd: Path = Path()
-    store: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +56,6 @@ async def bundle(request: BundleRequest, listener: Listener = silent) -> BundleR
 
 def _bundle(request: BundleRequest) -> BundleResult:
     directory, name = directory_of(request.cwd), new_id()
-    require_range("--max-bundle-bytes", request.max_bundle_bytes, 1)
     final = store_for(directory, request.store) / "bundles" / name
     if request.output:
         final = Path(os.path.abspath(directory / request.output))
@@ -115,7 +97,7 @@ def _bundle(request: BundleRequest) -> BundleResult:
 
 
 def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
-    reference = os.fspath(request.run)
+    reference = request.run
     path = directory / os.path.expanduser(reference)
     is_named = reference not in ("", "latest", "last") and "\0" not in reference
     minimization = None
@@ -137,7 +119,7 @@ def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
 
 
 def _shared_env(request: BundleRequest, subject: Subject, directory: Path) -> dict[str, str | None]:
-    names = split_names(request.include_env)
+    names = request.include_env
     for name in names:
         if name not in subject.values:
             raise CarveError(
@@ -169,7 +151,7 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
     return dict(values)
 
 
-def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -> Plan:
+def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -> ReplayPlan:
     plan = subject.plan
     required = tuple(name for name in plan.required_env if name not in shared)
     redactor = Redactor(subject.origins, {name: subject.values.get(name) for name in required})

@@ -1,7 +1,7 @@
 """A bundle's README.md."""
 
 from carve.display import code_span, fenced, show_command
-from carve.replay.plan import Plan
+from carve.replay.plan import ReplayPlan
 from carve.replay.redaction import spell
 from carve.units import plural, show_duration
 
@@ -23,7 +23,7 @@ It needs Python 3.11 or later on Linux or macOS, and no package. It checks the f
 To try a fix, edit `source/` and add `--allow-changes`. `--help` lists the other options."""
 
 
-def bundle_page(title: str, plan: Plan, has_logs: bool) -> str:
+def bundle_page(title: str, plan: ReplayPlan, has_logs: bool) -> str:
     experiment = plan.experiment
     trials = ("At most " if plan.until_seen and plan.repeat > 1 else "") + plural(
         plan.repeat, "trial"

@@ -16,7 +16,7 @@ from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Ending, Observation
 from carve.replay.manifest import MANIFEST_FILE, Manifest, differences
-from carve.replay.plan import PLAN_FILE, Experiment, Plan, patient_timeout
+from carve.replay.plan import PLAN_FILE, Procedure, ReplayPlan, patient_timeout
 from carve.tree.scan import holds_dependencies
 
 _MAX_FAILURES = 50
@@ -27,7 +27,7 @@ class Subject:
     title: str
     run_id: str | None = None
     commit: str | None = None
-    plan: Plan  # Its text is not yet redacted, unless it comes from a result.
+    plan: ReplayPlan  # Its text is not yet redacted, unless it comes from a result.
     origins: tuple[str, ...] = ()
     files: Files
     evidence: Files
@@ -38,7 +38,10 @@ class Subject:
 
 def of_result(root: Path, with_evidence: bool) -> Subject:
     own = root / ".carve"
-    manifest, plan = read_record(own / MANIFEST_FILE, Manifest), read_record(own / PLAN_FILE, Plan)
+    manifest, plan = (
+        read_record(own / MANIFEST_FILE, Manifest),
+        read_record(own / PLAN_FILE, ReplayPlan),
+    )
     for change in differences(root, manifest):
         raise CarveError(f"{root} is not as carve left it: {change}")
     items = [item for item in manifest.files if not item.path.startswith(".carve/")]
@@ -72,8 +75,8 @@ def of_run(run: Run, names: Sequence[str], with_evidence: bool, scratch: Path) -
     unset: dict[str, str | None] = {name: None for name, value in values.items() if value is None}
     finished = [trial.seen.seconds for trial in run.trials if trial.seen.ending is Ending.EXITED]
     matched = any(trial.outcome is Outcome.TARGET for trial in run.trials)
-    plan = Plan(
-        experiment=Experiment(
+    plan = ReplayPlan(
+        experiment=Procedure(
             recipe.argv,
             _criteria(run),
             unset,

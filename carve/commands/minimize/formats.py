@@ -10,7 +10,7 @@ from typing import Any
 from carve.commands.minimize.variables import is_json, read_variables
 from carve.errors import CarveError
 from carve.search.settings import Hint, Level, Settings
-from carve.tree.text import is_wide
+from carve.tree.text import decode, is_wide
 
 # A single input is always opened and never executed, so tracing would only cost runs.
 _HINTS = frozenset(Hint) - {Hint.OPENED, Hint.COVERAGE}
@@ -55,11 +55,11 @@ def count_units(format: Format, data: bytes, path: Path) -> int:
     """The size of a file in its format's unit. What is not of that format is refused."""
     if is_wide(data):
         if format is Format.TEXT:
-            return len(data.decode("utf-16", "replace"))
+            return len(decode(data))
         raise CarveError(f"{path} is UTF-16. Save it as UTF-8, or use --format text")
     if b"\0" in data:
         raise CarveError(f"{path} is not text: byte {data.index(0):,} is NUL")
-    text = data.decode("utf-8-sig", "surrogateescape")
+    text = decode(data)
     try:
         if format is Format.ENV:
             return len(read_variables(data))

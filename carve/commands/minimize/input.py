@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from carve.errors import CarveError
+from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta
-from carve.tree.scan import Selection, file_entry, scan
+from carve.tree.scan import file_entry, scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Tree
 from carve.units import show_bytes

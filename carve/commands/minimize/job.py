@@ -2,22 +2,22 @@
 
 import asyncio
 import contextlib
+import copy
 import functools
 from dataclasses import replace
 
-from carve.commands.bounds import directory_of, require_range
-from carve.commands.command import as_argv
+from carve.commands.command import as_argv, directory_of
 from carve.commands.minimize.formats import Format, count_units, guess_format, settings_for
 from carve.commands.minimize.input import Input
 from carve.commands.minimize.judge import InputJudge, OutOfBytes, VariablesFile
 from carve.commands.minimize.record import Record
-from carve.commands.minimize.request import MinimizeRequest, plan_for
+from carve.commands.minimize.request import most_evaluations, plan_for
 from carve.commands.minimize.result import MinimizeResult
 from carve.commands.minimize.variables import read_variables
 from carve.commands.progress import Listener, noting, silent
 from carve.commands.reduce.check import confirm
 from carve.commands.reduce.replay import replay_repeats
-from carve.commands.session import Session, open_session
+from carve.commands.session import Session, open_session, task_of
 from carve.commands.trials.recipe import on_cluster, stored_env
 from carve.coordinator.reduction import Status
 from carve.coordinator.refusals import Untrustworthy
@@ -25,6 +25,9 @@ from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
 from carve.evidence.records import MINIMIZATION_FILE, Recipe, Where
+from carve.options.declaring import require_range
+from carve.options.groups import Selection
+from carve.options.requests import MinimizeRequest
 from carve.search.settings import Level
 from carve.tree.blobs import Blobs
 from carve.tree.export import read_back
@@ -34,8 +37,6 @@ from carve.tree.text import MAX_TEXT_BYTES, is_wide
 from carve.tree.tree import Tree
 from carve.workers.pool.origin_watch import OriginWatch
 from carve.workers.task import Task
-
-__all__ = ["MinimizeRequest", "MinimizeResult", "minimize"]
 
 _SET_BY_CARVE = ("PWD", "TMPDIR", "CARVE_SLOT", "CARVE_INPUT", "FAILTRACE_INPUT")
 _ONE_RUN_EACH = (
@@ -51,14 +52,14 @@ async def minimize(request: MinimizeRequest, listener: Listener = silent) -> Min
         job.take_snapshot,
         job.task,
         job.plan,
-        request.placement,
+        request,
         listener,
         job.store,
         request.resume,
         functools.partial(
             InputJudge,
             variables=job.variables,
-            max_evaluations=request.max_evaluations,
+            max_evaluations=most_evaluations(request),
             max_bytes=request.max_candidate_bytes,
         ),
     ) as session:
@@ -75,7 +76,7 @@ class _Minimization:
         self.request, self.warnings = request, list[str]()
         is_sampled_once = request.repeat == 1 and not request.allow_flaky
         self.sampling_warnings = [_ONE_RUN_EACH] if is_sampled_once else []
-        self.say = noting(listener)
+        self.say, self.selection = noting(listener), Selection.part_of(request)
         cwd = directory_of(request.cwd)
         self.format = format = Format(request.format or guess_format(cwd / request.input))
         most = MAX_BYTES if format is Format.FILES else MAX_TEXT_BYTES
@@ -86,7 +87,7 @@ class _Minimization:
             raise CarveError(f"--format {format} takes {wanted}, which {request.input} is not")
         data = input.data or b""
         self.units = count_units(format, data, request.input)
-        level = request.level and Level(request.level)
+        level = Level(request.level) if request.level else None
         if is_wide(data) and level in (None, Level.CHARS):
             self.warnings.append("UTF-16 is cut by lines only. Save it as UTF-8 to cut further.")
         self.plan = plan_for(request, settings_for(format, level, data))
@@ -95,9 +96,9 @@ class _Minimization:
         self.task = self._task(data)
 
     def _task(self, data: bytes) -> Task:
-        input, experiment = self.input, self.request.experiment
-        argv = input.point(as_argv(experiment.command, input.cwd))
-        task = replace(experiment, command=argv).task(input.cwd, self.request.placement)
+        input = self.input
+        argv = input.point(as_argv(self.request.command, input.cwd))
+        task = task_of(copy.replace(self.request, command=argv), input.cwd)
         env = task.env | {input.variable: input.seen_as}
         if self.format is Format.ENV:
             variables = read_variables(data)
@@ -111,8 +112,8 @@ class _Minimization:
         return replace(task, env=env)
 
     def take_snapshot(self, blobs: Blobs) -> Snapshot:
-        self.own = self.input.snapshot(blobs, self.request.selection, [self.store])
-        self.surroundings = self.input.surroundings(blobs, self.request.selection, [self.store])
+        self.own = self.input.snapshot(blobs, self.selection, [self.store])
+        self.surroundings = self.input.surroundings(blobs, self.selection, [self.store])
         return self.input.graft(self.own, self.surroundings)
 
     async def run(self, session: Session) -> MinimizeResult:
@@ -159,7 +160,7 @@ class _Minimization:
         outside = self.own if self.input.is_outside else Snapshot(self.own.origins, {})
         with contextlib.closing(OriginWatch(outside)) as watch:
             try:
-                await confirm(session, self.request.selection)
+                await confirm(session, self.selection)
             except OutOfBytes:
                 raise CarveError("--max-candidate-bytes is smaller than the input") from None
             # As there, only what is opened in step with several runs counts.
@@ -178,20 +179,20 @@ class _Minimization:
 
     def _recipe(self, written: Tree) -> Recipe:
         request, task = self.request, self.judge.task
-        env, passed_env = stored_env(self.judge.environment(written), request.experiment.env)
+        env, passed_env = stored_env(self.judge.environment(written), request.env)
         return Recipe(
             task.argv,
             str(self.input.cwd),
             task.criteria,
             timeout=self.judge.pace.timeout,
-            where=Where.CLUSTER if on_cluster(request.placement) else Where.COPIES,
+            where=Where.CLUSTER if on_cluster(request) else Where.COPIES,
             env=env,
             passed_env=passed_env,
-            setup=request.placement.setup,
+            setup=request.setup,
             teardown=task.teardown,
-            exclude=tuple(request.selection.exclude),
-            link=tuple(request.selection.link),
-            with_git=request.selection.with_git,
+            exclude=request.exclude,
+            link=request.link,
+            with_git=request.with_git,
             max_output_bytes=request.max_output_bytes,
             max_total_output_bytes=request.max_total_output_bytes,
         )

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import copy
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from carve.commands.progress import Listener, silent
-from carve.commands.session import Experiment, Session, open_session
+from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.baseline import Baseline
 from carve.coordinator.reduction import Plan
 from carve.coordinator.refusals import tail
@@ -15,22 +16,13 @@ from carve.coordinator.repeats import Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns
 from carve.errors import CarveError
 from carve.evidence.location import store_for
+from carve.options.groups import Selection
+from carve.options.requests import CheckRequest
 from carve.oracle.fingerprint import Failure
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.tree import Size, Tree
-from carve.workers.pool.pool import Placement
 
 _MAX_OTHERS = 50
-
-
-@dataclass(frozen=True)
-class CheckRequest:
-    directory: Path
-    experiment: Experiment
-    selection: Selection = field(default_factory=Selection)
-    placement: Placement = field(default_factory=Placement)
-    repeats: Repeats = field(default_factory=Repeats)
-    store: Path | None = field(default=None, kw_only=True)  # It is left out of the copies.
 
 
 @dataclass(frozen=True)
@@ -48,19 +40,18 @@ class CheckResult:
 
 
 async def check(request: CheckRequest, listener: Listener = silent) -> CheckResult:
-    source, placement = request.directory, request.placement
-    if not placement.address:
-        placement = replace(placement, no_ray=True)
-    task = request.experiment.task(source, placement)
+    source = request.directory
+    placement = request if request.address else copy.replace(request, no_ray=True)
+    task = task_of(request, source)
     async with open_session(
         source,
-        lambda blobs: scan(source, blobs, request.selection, [store_for(source, request.store)]),
+        lambda blobs: scan(source, blobs, request, [store_for(source, request.store)]),
         task,
-        Plan(repeats=request.repeats, must_pass=request.experiment.must_pass),
+        Plan(repeats=Repeats(request.allow_flaky, request.verify), must_pass=request.must_pass),
         placement,
         listener,
     ) as session:
-        baseline = await confirm(session, request.selection)
+        baseline = await confirm(session, request)
         reduction = session.reduction
         criteria, failures = reduction.judge.task.criteria, baseline.seen.failures
         fingerprint = criteria.fingerprint
@@ -94,7 +85,7 @@ async def confirm(session: Session, selection: Selection) -> Baseline:
     seen = baseline.seen
     asked_git = _GIT.search(seen.excerpt) or (baseline.trace and baseline.trace.used_git)
     if lacks_git and asked_git and (source / ".git").is_dir():
-        chosen = replace(selection, with_git=True)
+        chosen = copy.replace(selection, with_git=True)
         with_git = await asyncio.to_thread(scan, source, whole.blobs, chosen)
         candidate = Tree.of(with_git, whole.blobs).candidate()
         with contextlib.suppress(OutOfRuns):

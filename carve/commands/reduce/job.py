@@ -1,63 +1,52 @@
 """Reducing a failing directory."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from carve.commands.progress import Listener, silent
 from carve.commands.reduce import output
-from carve.commands.reduce.check import CheckRequest, confirm
+from carve.commands.reduce.check import confirm
 from carve.commands.reduce.result import ReduceResult
-from carve.commands.session import Session, open_session
+from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.reduction import Plan, Status
+from carve.coordinator.repeats import Repeats
 from carve.evidence.location import store_for
+from carve.options.groups import Selection
+from carve.options.requests import ReduceRequest
 from carve.search.settings import Level, Settings
-from carve.tree.scan import Selection, scan
+from carve.tree.scan import scan
 from carve.tree.snapshot import Role
 from carve.units import plural
-
-
-@dataclass(frozen=True)
-class ReduceRequest(CheckRequest):
-    level: Level = Level.LINES
-    max_runs: int | None = None
-    time_budget: float | None = None
-    shrink_command: bool = False
-    output: Path | None = None  # None stands for ./carve-out.
-    force: bool = False
-    stdout: bool = False  # Write no tree, and return REPRO.md.
-    report: Path | None = None
-    resume: bool = False
 
 
 async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceResult:
     """Whatever stops it, the best tree is written, unless it cannot be trusted."""
     source = request.directory
-    task = request.experiment.task(source, request.placement)
+    task = task_of(request, source, request.warm)
     destination = output.Destination.checked(
         source, request.output, request.force, request.stdout, request.report, request.resume
     )
     store = store_for(source, request.store)
     plan = Plan(
         search=Settings(Level(request.level)),
-        repeats=request.repeats,
-        must_pass=request.experiment.must_pass,
+        repeats=Repeats(request.allow_flaky, request.verify),
+        must_pass=request.must_pass,
         max_runs=request.max_runs,
         time_budget=request.time_budget,
         shrink_command=request.shrink_command,
     )
     async with open_session(
         source,
-        lambda blobs: scan(source, blobs, request.selection, [store, *destination.paths]),
+        lambda blobs: scan(source, blobs, request, [store, *destination.paths]),
         task,
         plan,
-        request.placement,
+        request,
         listener,
         store,
         request.resume,
     ) as session:
         reduction = session.reduction
-        await confirm(session, request.selection)
-        _announce(session, request.selection)
+        await confirm(session, request)
+        _announce(session, request)
 
         with session.keeping_best():
             # Some commands notice REPRO.md among their files. It then moves out of their sight.
@@ -71,7 +60,7 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
                     break
             reduction.require_files()
 
-        result = output.publish(session, destination, request.placement.setup)
+        result = output.publish(session, destination, request.setup)
         session.resumable = reduction.status is not Status.COMPLETED
         return result
 

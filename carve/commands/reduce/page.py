@@ -1,5 +1,6 @@
 """REPRO.md: the whole reproduction on one page, to paste into an issue."""
 
+import os
 import shlex
 
 from carve.commands.reduce.replay import redactor_of
@@ -10,7 +11,7 @@ from carve.replay.redaction import Redactor
 from carve.report.listing import describe_opaque, survivors
 from carve.tree.file_types import file_type
 from carve.tree.snapshot import Kind
-from carve.tree.text import is_wide
+from carve.tree.text import decode
 from carve.tree.tree import Tree
 from carve.units import plural
 
@@ -71,7 +72,9 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
         items.append(f"{setting}, or Python imports the original through its editable install.")
     for path in tree.layout:
         entry = tree.snapshot.entries[path]
-        if entry.names_origin and any(o.encode() in tree.read(path) for o in tree.snapshot.origins):
+        if entry.names_origin and any(
+            os.fsencode(o) in tree.read(path) for o in tree.snapshot.origins
+        ):
             items.append(f"{code_span(path)} names the original directory. Point it at this one.")
     items += [check.promise(code_span) for check in reduction.judge.checks]
     return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
@@ -92,12 +95,7 @@ def _files(tree: Tree) -> list[str]:
             body = f"{plural(tree.lines(path), 'line')}: too long to show here."
         else:
             room -= len(data)
-            text = (
-                data.decode("utf-16", "replace")
-                if is_wide(data)
-                else data.decode(errors="surrogateescape")
-            )
-            body = fenced(text, file_type(path))
+            body = fenced(decode(data), file_type(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:
         parts.append(f"And {len(paths) - _LISTED_FILES:,} more.")

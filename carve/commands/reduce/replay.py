@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from carve.coordinator.reduction import Reduction
 from carve.evidence.rates import trials_to_replay
-from carve.replay.plan import Experiment, Plan, patient_timeout
+from carve.replay.plan import Procedure, ReplayPlan, patient_timeout
 from carve.replay.redaction import Redactor
 from carve.search.rules import Threshold
 
@@ -14,10 +14,10 @@ def redactor_of(reduction: Reduction) -> Redactor:
     return Redactor(reduction.best.snapshot.origins, reduction.judge.task.env)
 
 
-def plan_of(reduction: Reduction, setup: str | None) -> Plan:
+def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
     judge, tree, baseline = reduction.judge, reduction.best, reduction.baseline
     task, snapshot = judge.pace.limited(judge.task), tree.snapshot
-    experiment = Experiment(
+    experiment = Procedure(
         task.argv,
         (task.criteria,),
         setup=setup,
@@ -25,7 +25,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> Plan:
         teardown=task.teardown,
     )
     naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
-    plan = Plan(
+    plan = ReplayPlan(
         experiment=experiment.with_text(redactor_of(reduction).hide),
         name=os.path.basename(snapshot.origins[0]) or "root",
         places={"": ""},

@@ -27,6 +27,10 @@ class ReduceResult:
     stopped_by: str | None = None  # The fault that ended the reduction early.
     repro: str | None = None
 
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.verified else 2
+
 
 def result_of(session: Session, path: Path | None) -> ReduceResult:
     reduction, fault = session.reduction, session.fault

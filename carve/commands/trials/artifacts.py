@@ -6,38 +6,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from carve.commands.bounds import directory_of, require_range
+from carve.commands.command import directory_of
 from carve.commands.progress import Listener, silent
 from carve.display import show_command
 from carve.evidence.inventory import Item, prunable, remove, take_stock
 from carve.evidence.location import all_stores, store_for
+from carve.options.requests import ArtifactsRequest, PruneRequest, Stores
 
-DAY = 24 * 3600
-_MAX_LISTED, _REFERENCES_LISTED, _COMMAND_LENGTH = 10_000, 20, 200
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Scope:
-    cwd: Path = Path()
-    store: Path | None = None
-    all_projects: bool = False  # Every store in the state directory as well.
-    limit: int = 100  # Entries to list. The totals cover all.
-
-
-@dataclass(frozen=True, kw_only=True)
-class ArtifactsRequest(_Scope):
-    max_bytes: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class PruneRequest(_Scope):
-    older_than: float = 30 * DAY  # Seconds since it was last written to.
-    keep: int = 0  # The newest of each kind stay, however old.
-    dry_run: bool = False
+_REFERENCES_LISTED, _COMMAND_LENGTH = 20, 200
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredItem:
     kind: str
     id: str
     path: Path
@@ -58,7 +38,7 @@ class ArtifactsResult:
     count: int
     bytes: int
     max_bytes: int | None
-    entries: tuple[Entry, ...]  # The newest first.
+    entries: tuple[StoredItem, ...]  # The newest first.
     problems: tuple[str, ...]
 
     @property
@@ -73,12 +53,15 @@ class PruneResult:
     freed_bytes: int
     kept: int
     kept_bytes: int
-    entries: tuple[Entry, ...]  # Those removed, the newest first.
+    entries: tuple[StoredItem, ...]  # Those removed, the newest first.
     problems: tuple[str, ...]
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.problems else 0
 
 
 async def artifacts(request: ArtifactsRequest, listener: Listener = silent) -> ArtifactsResult:
-    require_range("--max-bytes", request.max_bytes, 0)
     stores = _stores(request)
     items = [item for store in stores for item in await asyncio.to_thread(take_stock, store)]
     total, problems = sum(item.bytes for item in items), _problems(items)
@@ -89,8 +72,6 @@ async def artifacts(request: ArtifactsRequest, listener: Listener = silent) -> A
 
 
 async def prune(request: PruneRequest, listener: Listener = silent) -> PruneResult:
-    require_range("--older-than", request.older_than, 0, 36_500 * DAY)
-    require_range("--keep", request.keep, 0)
     before = time.time() - request.older_than
     items, doomed, removed = [], [], []
     for store in _stores(request):
@@ -119,8 +100,7 @@ async def prune(request: PruneRequest, listener: Listener = silent) -> PruneResu
     )
 
 
-def _stores(scope: _Scope) -> tuple[Path, ...]:
-    require_range("--limit", scope.limit, 1, _MAX_LISTED)
+def _stores(scope: Stores) -> tuple[Path, ...]:
     own = store_for(directory_of(scope.cwd), scope.store)
     if own.exists():
         directory_of(own)
@@ -131,13 +111,13 @@ def _problems(items: list[Item]) -> tuple[str, ...]:
     return tuple(problem for item in items for problem in item.problems)[:_REFERENCES_LISTED]
 
 
-def _entries(chosen: list[Item], everything: list[Item], limit: int) -> tuple[Entry, ...]:
+def _entries(chosen: list[Item], everything: list[Item], limit: int) -> tuple[StoredItem, ...]:
     referrers: dict[Path, list[str]] = {}
     for item in everything:
         for path in item.refers_to:
             referrers.setdefault(path, []).append(item.path.name)
     return tuple(
-        Entry(
+        StoredItem(
             item.kind,
             item.path.name,
             item.path,

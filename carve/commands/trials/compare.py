@@ -2,35 +2,27 @@
 
 import asyncio
 from dataclasses import dataclass
-from pathlib import Path
 
-from carve.commands.bounds import directory_of, require_range
+from carve.commands.command import directory_of
 from carve.commands.progress import Listener, silent
 from carve.errors import CarveError
 from carve.evidence.changes import Change, context_changes, load_context, recipe_changes
 from carve.evidence.diff import StreamDiff, diff_streams
-from carve.evidence.records import Run, RunStatus, Trial, Verdict, first_match
+from carve.evidence.records import Run, RunStatus, Trial, TrialVerdict, first_match
 from carve.evidence.runs import find_trial, open_run, stream_path
 from carve.evidence.summary import RunSummary, TrialSummary, summarise, summarise_trial
+from carve.options.requests import CompareRequest
 from carve.oracle.normalise import Site
 
 _VALUE_LENGTH = 500
 # The order in which a trial of one run is preferred for each side.
-_AS_PASSING = (Verdict.PASSED, Verdict.UNRELATED)
-_AS_FAILING = (Verdict.MATCHED, Verdict.BROKEN, Verdict.INCONCLUSIVE, Verdict.UNRELATED)
-
-
-@dataclass(frozen=True)
-class CompareRequest:
-    run_a: str = "latest"
-    run_b: str | None = None
-    trial_a: int | None = None
-    trial_b: int | None = None
-    max_lines: int = 200  # Of each stream's diff.
-    max_bytes: int = 64 << 10  # Read of each stream.
-    raw: bool = False  # Leave paths, times, addresses and the like as they are.
-    cwd: Path = Path()
-    store: Path | None = None
+_AS_PASSING = (TrialVerdict.PASSED, TrialVerdict.UNRELATED)
+_AS_FAILING = (
+    TrialVerdict.MATCHED,
+    TrialVerdict.BROKEN,
+    TrialVerdict.INCONCLUSIVE,
+    TrialVerdict.UNRELATED,
+)
 
 
 @dataclass(frozen=True)
@@ -67,8 +59,6 @@ async def compare(request: CompareRequest, listener: Listener = silent) -> Compa
 
 
 def _compare(request: CompareRequest) -> CompareResult:
-    require_range("--max-lines", request.max_lines, 1, 10_000)
-    require_range("--max-bytes", request.max_bytes, 1, 1 << 20)
     directory = directory_of(request.cwd)
     one = open_run(request.run_a, directory, request.store)
     other = one if request.run_b is None else open_run(request.run_b, directory, request.store)
@@ -91,11 +81,11 @@ def _compare(request: CompareRequest) -> CompareResult:
         if run.status is not RunStatus.COMPLETED
     ]
     for side, trial in (("a", selected.a), ("b", selected.b)):
-        if trial.verdict not in (Verdict.PASSED, Verdict.MATCHED):
+        if trial.verdict not in (TrialVerdict.PASSED, TrialVerdict.MATCHED):
             warnings.append(f"trial {side} is neither a clean pass nor the target: {trial.ending}")
         if trial.output_clipped:
             warnings.append(f"trial {side} wrote more output than was kept")
-    if Verdict.MATCHED not in (a.verdict, b.verdict) and (index := first_match(other.trials)):
+    if TrialVerdict.MATCHED not in (a.verdict, b.verdict) and (index := first_match(other.trials)):
         warnings.append(f"neither trial shows the target. For one that does: --trial-b {index}")
     if one is other and not first.matched:
         warnings.append("no trial of this run matched the target")
@@ -134,7 +124,7 @@ def _select(request: CompareRequest, one: Run, other: Run) -> tuple[Trial, Trial
     return a, b
 
 
-def _preferred(run: Run, verdicts: tuple[Verdict, ...], taken: Trial | None) -> Trial | None:
+def _preferred(run: Run, verdicts: tuple[TrialVerdict, ...], taken: Trial | None) -> Trial | None:
     fitting = (t for v in verdicts for t in run.trials if t.verdict is v and t is not taken)
     return next(fitting, None)
 

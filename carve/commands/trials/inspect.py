@@ -6,33 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.bounds import directory_of, require_range
+from carve.commands.command import directory_of
 from carve.commands.progress import Listener, silent
 from carve.errors import CarveError
-from carve.evidence.records import Run, Trial, Verdict
+from carve.evidence.records import Run, Trial, TrialVerdict
 from carve.evidence.runs import find_trial, open_run, stream_path
 from carve.evidence.summary import RunSummary, TrialSummary, summarise, summarise_trial
+from carve.options.requests import InspectRequest
 
 _FILTERS: dict[str, Callable[[Trial], bool]] = {
     "all": lambda _trial: True,
-    "matched": lambda trial: trial.verdict is Verdict.MATCHED,
+    "matched": lambda trial: trial.verdict is TrialVerdict.MATCHED,
     "failed": lambda trial: trial.failed,
     "passed": lambda trial: not trial.failed,
     "unhealthy": lambda trial: trial.unhealthy,
 }
-
-
-@dataclass(frozen=True)
-class InspectRequest:
-    run: str = "latest"
-    trial: int | None = None  # With this the page holds output, and otherwise trials.
-    filter: str = "all"  # Or matched, failed, passed or unhealthy.
-    stream: str | None = None  # stdout, stderr or report. None stands for the first two.
-    offset: int = 0  # Trials or bytes to skip. A negative one counts from the end.
-    limit: int = 20  # Trials on a page.
-    max_bytes: int = 16 << 10  # Of each stream on a page.
-    cwd: Path = Path()
-    store: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -58,10 +46,6 @@ async def inspect(request: InspectRequest, listener: Listener = silent) -> Inspe
 
 
 def _inspect(request: InspectRequest) -> InspectResult:
-    require_range("--limit", request.limit, 1, 1000)
-    require_range("--max-bytes", request.max_bytes, 4, 1 << 20)
-    if request.filter not in _FILTERS:
-        raise CarveError(f"unknown filter {request.filter!r}: use one of {', '.join(_FILTERS)}")
     if request.stream and request.trial is None:
         raise CarveError("--stream needs --trial")
     run = open_run(request.run, directory_of(request.cwd), request.store)

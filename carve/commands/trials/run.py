@@ -3,13 +3,12 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.bounds import split_names
-from carve.commands.command import Expectation
+from carve.commands.command import criteria_of
 from carve.commands.progress import Listener, silent
-from carve.commands.trials.recipe import TrialOptions, recipe_for
+from carve.commands.trials.recipe import recipe_for
 from carve.commands.trials.runner import record_trials
 from carve.errors import CarveError
 from carve.evidence import context as contexts
@@ -18,22 +17,8 @@ from carve.evidence.folders import new_id
 from carve.evidence.location import store_for
 from carve.evidence.records import Recipe, RunStatus, Where
 from carve.evidence.summary import RunSummary, summarise
+from carve.options.requests import RunRequest
 from carve.oracle.observation import Ending
-
-DEFAULT_REPEAT = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunRequest(TrialOptions):
-    expectation: Expectation = field(default_factory=Expectation)
-    capture_env: Sequence[str] = ()  # Names, each perhaps several with commas between.
-    capture_context: bool | None = None  # None captures it where git knows the directory.
-    context_input: Sequence[str] = ()
-    context_setup: Sequence[str] = ()
-    context_source: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    link: Sequence[str] = ()
-    with_git: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,21 +54,20 @@ async def run(request: RunRequest, listener: Listener = silent) -> RunResult:
 
 
 def _recipe(request: RunRequest) -> Recipe:
-    names = split_names(request.capture_env)
+    names = request.capture_env
     for name in names:
         if not name or "=" in name:
             raise CarveError(f"--capture-env takes names, as in TZ,LANG: {name!r} is not one")
     defaults = Recipe(
         (),
         "",
-        request.expectation.criteria(),
-        DEFAULT_REPEAT,
+        criteria_of(request),
         captured_env=dict.fromkeys(names),
-        exclude=tuple(request.exclude),
-        link=tuple(request.link),
+        exclude=request.exclude,
+        link=request.link,
         with_git=request.with_git,
     )
-    recipe = recipe_for(request, defaults)
+    recipe = recipe_for(request, defaults, request.concurrency)
     if recipe.where is Where.IN_PLACE and (recipe.exclude or recipe.link or recipe.with_git):
         raise CarveError("--exclude, --link and --with-git are for copies: add -j or --address")
     if recipe.where is Where.CLUSTER:

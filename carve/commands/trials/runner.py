@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,15 @@ from pathlib import Path
 from carve.commands.command import parse_env
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.commands.trials.limits import Patience, as_trial, lasting_problem
-from carve.commands.trials.recipe import TrialOptions
 from carve.errors import CarveError
 from carve.evidence import context as contexts
 from carve.evidence.context import Context
 from carve.evidence.folders import write_record
 from carve.evidence.location import store_for
 from carve.evidence.recorder import Recorder
-from carve.evidence.records import CONTEXT_FILE, Recipe, Run, RunStatus, Trial, Verdict, Where
+from carve.evidence.records import CONTEXT_FILE, Recipe, Run, RunStatus, Trial, TrialVerdict, Where
 from carve.evidence.summary import describe_trial
+from carve.options.groups import Placement, Repetition, Selection
 from carve.oracle.observation import Ending, Observation
 from carve.tree.blobs import Blobs
 from carve.tree.tree import Candidate, Tree
@@ -25,7 +26,7 @@ from carve.units import show_bytes, show_duration
 from carve.workers.node.process import Limits
 from carve.workers.pool.hosting import open_pool
 from carve.workers.pool.node import stopped_run
-from carve.workers.pool.pool import Placement, Pool
+from carve.workers.pool.pool import Pool
 from carve.workers.scratch import Scratch
 from carve.workers.task import Task
 
@@ -38,7 +39,7 @@ _NODE_LAG_SECONDS = 300  # How much longer than the first another node may take 
 async def record_trials(
     directory: Path,
     recipe: Recipe,
-    options: TrialOptions,
+    options: Repetition,
     context: Context | None,
     listener: Listener,
     earlier: Sequence[Trial] = (),
@@ -47,7 +48,7 @@ async def record_trials(
     """`earlier` trials help to derive a timeout. Once `enough` says so, no more are started."""
     project = Path(recipe.cwd)
     store = store_for(project, options.store)
-    placement = replace(options.placement, jobs=recipe.concurrency)
+    placement = copy.replace(Placement.part_of(options), jobs=recipe.concurrency)
     if recipe.where is Where.IN_PLACE:
         placement = Placement(jobs=recipe.concurrency, no_ray=True)
 
@@ -84,7 +85,7 @@ async def record_trials(
 
 
 def _snapshot(recipe: Recipe, blobs: Blobs, store: Path) -> Candidate:
-    from carve.tree.scan import Selection, scan  # Slow to import, and trials in place do without.
+    from carve.tree.scan import scan  # Slow to import, and trials in place do without.
 
     selection = Selection(exclude=recipe.exclude, link=recipe.link, with_git=recipe.with_git)
     return Tree.of(scan(Path(recipe.cwd), blobs, selection, [store]), blobs).candidate()
@@ -135,7 +136,7 @@ class _Schedule:
             return
         if self._patience.longest is None:
             self._first_end = asyncio.get_running_loop().time()
-        self._patience.learn(trial.seen.seconds, trial.verdict is Verdict.PASSED)
+        self._patience.learn(trial.seen.seconds, trial.verdict is TrialVerdict.PASSED)
         # These are timed from here, since their own start may lie before a copy or a --setup.
         lag = _NODE_LAG_SECONDS if self._recipe.where is Where.CLUSTER else 0
         for timer in self._unlimited:
@@ -182,7 +183,7 @@ class _Schedule:
             self._stop(RunStatus.LIMIT_REACHED, f"the trials wrote more than {limit}")
         elif problem := lasting_problem(seen):
             self._stop(RunStatus.ERROR, problem)
-        dull = trial.verdict is Verdict.PASSED and self._recipe.repeat > _TRIALS_ANNOUNCED
+        dull = trial.verdict is TrialVerdict.PASSED and self._recipe.repeat > _TRIALS_ANNOUNCED
         if self._announced < _TRIALS_ANNOUNCED and not dull:
             self._announced += 1
             ending = describe_trial(trial, self._recipe.criteria)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from carve.commands.bounds import directory_of, require_range
+from carve.commands.command import directory_of
 from carve.commands.progress import Listener, noting, silent
-from carve.commands.trials.recipe import MAX_TRIALS, TrialOptions, recipe_for
+from carve.commands.trials.recipe import recipe_for
 from carve.commands.trials.runner import record_trials
 from carve.errors import CarveError
 from carve.evidence import context as contexts
@@ -17,9 +17,11 @@ from carve.evidence.changes import FIELDS, Change, context_changes, load_context
 from carve.evidence.context import Context
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
-from carve.evidence.records import OWN_RUN, Run, RunStatus, Trial, Verdict
+from carve.evidence.records import OWN_RUN, Run, RunStatus, Trial, TrialVerdict
 from carve.evidence.runs import open_run
 from carve.evidence.summary import RunSummary, describe_trial, shape_of, summarise
+from carve.options.groups import MAX_TRIALS
+from carve.options.requests import VerifyRequest
 from carve.oracle.criteria import Outcome
 from carve.units import plural
 
@@ -28,13 +30,6 @@ class VerifyStatus(enum.StrEnum):
     TARGET_NOT_OBSERVED = "target_not_observed"
     TARGET_OBSERVED = "target_observed"
     INCONCLUSIVE = "inconclusive"
-
-
-@dataclass(frozen=True, kw_only=True)
-class VerifyRequest(TrialOptions):
-    baseline: str
-    allow_change: Sequence[str] = ()  # Each is FIELD:REASON.
-    healthy_exit_codes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Eligibility:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrialPlan:
     repeat: int
     needed: int | None  # Clean trials that a fix which does nothing passes under 5% of the time.
     timeout: float | None
@@ -65,7 +60,7 @@ class VerifyResult:
     reasons: tuple[str, ...]  # Why it is inconclusive.
     baseline_eligibility: Eligibility
     changes: tuple[Intervention, ...]
-    plan: Plan
+    plan: TrialPlan
     baseline: RunSummary
     candidate: RunSummary | None = None  # None if nothing was run.
     rate_ruled_out: float | None = None  # At 95% confidence, the rate is now below this.
@@ -86,7 +81,7 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
     unfit = _unfit_baseline(baseline, before, directory)
     needed = None if unfit else rates.trials_needed(summary.matched, summary.trials)
     repeat = min(max(baseline.recipe.repeat, needed or 1), MAX_TRIALS)
-    recipe = recipe_for(request, replace(baseline.recipe, repeat=repeat))
+    recipe = recipe_for(request, replace(baseline.recipe, repeat=repeat), request.concurrency)
     changes, context = recipe_changes(baseline.recipe, recipe), None
     if before and not unfit:
         repository = before.repository and contexts.repository_of(directory)
@@ -109,7 +104,7 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
             (*unfit, *undeclared),
             Eligibility(not unfit, tuple(unfit)),
             tuple(Intervention(c.field, c.detail, allowed.get(c.field)) for c in changes),
-            Plan(recipe.repeat, needed, recipe.timeout, recipe.concurrency, healthy),
+            TrialPlan(recipe.repeat, needed, recipe.timeout, recipe.concurrency, healthy),
             summary,
         )
         # From here on the baseline is referred to, so it cannot be pruned.
@@ -124,10 +119,10 @@ async def verify(request: VerifyRequest, listener: Listener = silent) -> VerifyR
         def enough(trial: Trial) -> bool:
             """The trials beyond the baseline's number only serve to back up a clean result."""
             nonlocal settled
-            settled |= trial.verdict is not Verdict.PASSED
+            settled |= trial.verdict is not TrialVerdict.PASSED
             return settled and request.repeat is None and trial.index >= summary.trials
 
-        passes = [trial for trial in baseline.trials if trial.verdict is Verdict.PASSED]
+        passes = [trial for trial in baseline.trials if trial.verdict is TrialVerdict.PASSED]
         candidate, context = await record_trials(
             folder / OWN_RUN, recipe, request, context, listener, passes, enough
         )
@@ -154,8 +149,6 @@ def _with_healthy_codes(run: Run, codes: Sequence[int]) -> Run:
     """The run as it would have been judged with these codes."""
     if not codes:
         return run
-    for code in codes:
-        require_range("--healthy-exit-code", code, 0, 255)
     criteria = replace(run.recipe.criteria, healthy_exit_codes=tuple(sorted(set(codes))))
     trials = tuple(
         trial
@@ -170,7 +163,7 @@ def _unfit_baseline(run: Run, context: Context | None, directory: Path) -> list[
     reasons = _flaws("the baseline", run, context)
     if run.header.status is RunStatus.COMPLETED and len(run.trials) < run.recipe.repeat:
         reasons.append(f"the baseline stopped at {len(run.trials)} of {run.recipe.repeat} trials")
-    if not any(trial.verdict is Verdict.MATCHED for trial in run.trials):
+    if not any(trial.verdict is TrialVerdict.MATCHED for trial in run.trials):
         reasons.append("the baseline never showed the failure, so its absence would mean nothing")
     if context is None:
         reasons.append(
@@ -189,14 +182,14 @@ def _flaws(name: str, run: Run, context: Context | None) -> list[str]:
     elif context and context.unstable != ():
         changed = "; ".join(context.unstable or ("its files were not checked afterwards",))
         reasons.append(f"files changed while {name} ran ({changed})")
-    unhealthy = [t for t in run.trials if t.unhealthy and t.verdict is not Verdict.INTERRUPTED]
+    unhealthy = [t for t in run.trials if t.unhealthy and t.verdict is not TrialVerdict.INTERRUPTED]
     if unhealthy:
         first = unhealthy[0]
         reason = (
             f"{name} has {plural(len(unhealthy), 'unhealthy trial')} "
             f"(trial {first.index}: {describe_trial(first, run.recipe.criteria)})"
         )
-        if first.verdict is Verdict.UNRELATED:
+        if first.verdict is TrialVerdict.UNRELATED:
             reason += ". That is not the failure, nor an exit that --healthy-exit-code allows"
         reasons.append(reason)
     return reasons
@@ -219,7 +212,7 @@ def _conclude(
     warnings = []
     if summary.matched:
         known, shown = (
-            {(t.seen.status, shape_of(t)) for t in run.trials if t.verdict is Verdict.MATCHED}
+            {(t.seen.status, shape_of(t)) for t in run.trials if t.verdict is TrialVerdict.MATCHED}
             for run in (baseline, candidate)
         )
         if known.isdisjoint(shown):

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from carve.errors import CarveError
+from carve.options.groups import Placement
 from carve.workers.node.worker import Worker
 from carve.workers.pool.node import Node
-from carve.workers.pool.pool import Placement, Pool
+from carve.workers.pool.pool import Pool
 from carve.workers.wire import WorkerSettings
 
 # Ray sets this for the entry point of a job, whose cluster is then the one to use.

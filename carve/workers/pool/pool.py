@@ -5,7 +5,6 @@ import contextlib
 import statistics
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from carve.errors import CarveError
 from carve.oracle.criteria import Outcome
@@ -23,19 +22,6 @@ _ATTEMPTS = 3
 _LOSSES_FORGIVEN = 10
 # A run straggles once it has taken this many times as long as the slow ones of late, and then some.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 2.0
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where probes run, and how many at once."""
-
-    jobs: int | None = None  # None stands for the usable CPUs.
-    no_ray: bool = False
-    address: str | None = None
-    cpus_per_run: float = 1
-    resources: dict[str, float] = field(default_factory=dict)
-    setup: str | None = None  # A shell command, run once on each node.
-    node_wait: float = 600  # Seconds to go on without a usable node. An autoscaler needs minutes.
 
 
 class Pool(SlotAllocator):

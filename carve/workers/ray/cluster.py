@@ -9,9 +9,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from carve.errors import CarveError
+from carve.options.groups import Placement
 from carve.units import show_duration
 from carve.workers.pool.node import Node
-from carve.workers.pool.pool import Placement, Pool
+from carve.workers.pool.pool import Pool
 from carve.workers.ray.frames import ADDRESS_FORMS, last_line
 from carve.workers.ray.link import PACKAGE_ROOT, ActorHost, GatewayLost, Link
 from carve.workers.wire import HostLost
