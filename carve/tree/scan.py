@@ -34,6 +34,12 @@ def globs(patterns: Sequence[str], option: str) -> GitIgnoreSpec:
         raise CarveError(f"{option}: {error}") from error
 
 
+def require_shallow(path: str, advice: str) -> str:
+    if path.count("/") > MAX_DEPTH:
+        raise CarveError(f"{path[:60]}… lies over {MAX_DEPTH} directories deep. {advice}")
+    return path
+
+
 def scan(source: Path, blobs: Blobs, selection: Selection, skip: Sequence[Path] = ()) -> Snapshot:
     """Snapshot a directory. `skip` names paths of carve's own that may lie inside it."""
     if not source.is_dir():
@@ -101,13 +107,9 @@ class _Scanner:
             if role is None or stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
                 continue
             self._count(path, status)
+            require_shallow(path, "Leave it out with --exclude, or use it in place with --link")
             inside_shared = shared or role is Role.PREREQUISITE
             yield path, status, role, inside_shared
-            if is_directory and path.count("/") >= MAX_DEPTH:
-                raise CarveError(
-                    f"{self.root}/{path[:60]}… is over {MAX_DEPTH} directories deep. "
-                    "Leave it out with --exclude, or use it in place with --link"
-                )
             if is_directory:
                 passed_down = role if role in (Role.CARRIED, Role.PREREQUISITE) else Role.CUT
                 yield from self.walk(path, passed_down, inside_shared)

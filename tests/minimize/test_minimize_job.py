@@ -128,3 +128,13 @@ def test_repeats_carry_a_failure_that_shows_in_every_third_run(shrink, tmp_path)
     assert (result.minimized_path.read_text(), result.exit_status) == (LEFT, 0)
     assert open_run(result.final_run, tmp_path).trials[-1].verdict == "matched"
     assert not result.sampling_warnings
+
+
+def test_max_runs_is_a_budget_and_utf16_is_previewed(carve, make_tree):
+    lines = "".join(f"line {n}\n" for n in range(12))
+    source = make_tree({"in.txt": lines.encode("utf-16")})
+    command = "tr -d '\\0' <in.txt | grep -aq 'line 7' && echo 'error: boom' && exit 1"
+    words = ("minimize", "--input", "in.txt", "--no-ray", "-j", 1, "--command", command)
+    stopped = json.loads(carve(*words, "--json", "--max-runs", 5, cwd=source).stdout)
+    assert stopped["status"] == "limit_reached" and stopped["runs"] <= 5
+    assert carve(*words, cwd=source).stdout.startswith("\n  │ line 7\n\n")

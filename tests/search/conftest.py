@@ -3,11 +3,10 @@ import asyncio
 import pytest
 from virtual_clock import simulate
 
-from carve.options.groups import Selection
 from carve.search.search import Search
 from carve.search.settings import Settings
 from carve.tree.blobs import Blobs
-from carve.tree.scan import scan
+from carve.tree.scan import Selection, scan
 from carve.tree.snapshot import Kind
 from carve.tree.tree import Tree
 

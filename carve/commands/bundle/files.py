@@ -14,11 +14,13 @@ from carve.tree import disk
 from carve.tree.blobs import CHUNK_BYTES, Blobs
 from carve.tree.commits import Commits
 from carve.tree.git import Git
+from carve.tree.scan import require_shallow
 from carve.tree.snapshot import Entry, Kind
 from carve.units import show_bytes
 
 # Each path in the bundle, with the path that it is copied from.
 Files = dict[str, Path]
+_TOO_DEEP = "A bundle cannot take it"
 
 
 def chosen_paths(names: Sequence[str], directory: Path) -> list[str]:
@@ -30,7 +32,7 @@ def chosen_paths(names: Sequence[str], directory: Path) -> list[str]:
             path = path.relative_to(directory)
         if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
             raise CarveError(f"--file {name}: name a file inside {directory}, without `..`")
-        paths.append(str(path))
+        paths.append(require_shallow(str(path), _TOO_DEEP))
     return paths
 
 
@@ -73,7 +75,7 @@ def whole(path: Path, place: str, what: str) -> Files:
         raise CarveError(f"{what} {path} does not exist")
     files = {place: path}
     if path.is_dir() and not path.is_symlink():
-        files |= {f"{place}/{inner}": path / inner for inner in walk(path)}
+        files |= {f"{place}/{it}": path / require_shallow(it, _TOO_DEEP) for it in walk(path)}
     for file in files.values():
         if file.is_symlink() or not (file.is_file() or file.is_dir()):
             why = "a link" if file.is_symlink() else "not a regular file"
