@@ -29,14 +29,14 @@ class Fate(enum.StrEnum):
     MEND = "mend"  # What carve wrote in place of a cut, such as `pass`.
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     fate: Fate
     text: str
 
 
 class Row(NamedTuple):
     number: int
-    parts: list[Part]
+    parts: list[Segment]
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class _File:
     def _line_at(self, offset: int) -> int:
         return min(self._count, max(1, bisect.bisect_right(self._starts, offset)))
 
-    def _surviving_parts(self) -> Iterator[tuple[int, int, int, Part]]:
+    def _surviving_parts(self) -> Iterator[tuple[int, int, int, Segment]]:
         """Each with its line and the range that it takes of the original."""
         mends = set(self._spans)
         for start, end, text in pieces(self._data, self._spans):
@@ -184,7 +184,7 @@ class _File:
         fold.tail.reverse()
         return fold
 
-    def _part(self, fate: Fate, data: bytes) -> Part:
+    def _part(self, fate: Fate, data: bytes) -> Segment:
         half = _PART_BYTES // 2
         ends = [data] if len(data) <= _PART_BYTES + half else [data[:half], data[-half:]]
         errors = "surrogateescape" if self._encoding == "utf-8" else "replace"
@@ -193,4 +193,4 @@ class _File:
             gap.join(end.decode(self._encoding, errors) for end in ends).rstrip("\r\n")
         )
         self.spent += len(text) + 4 * sum(map(text.count, "<>&'\"")) + _MARKUP_COST
-        return Part(fate, text)
+        return Segment(fate, text)

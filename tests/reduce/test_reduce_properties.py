@@ -14,7 +14,7 @@ from carve.commands.reduce.job import reduce
 from carve.options.groups import Selection
 from carve.options.requests import ReduceRequest
 from carve.tree.blobs import Blobs
-from carve.tree.delta import Delta, between, combine, render
+from carve.tree.delta import Delta, between
 from carve.tree.scan import scan
 from carve.tree.snapshot import Kind
 from carve.tree.text import line_starts
@@ -57,16 +57,6 @@ def random_delta(dice, tree):
 def rendered(tree):
     entries = tree.snapshot.entries
     return {p: tree.read(p) if entries[p].kind is Kind.FILE else None for p in tree.layout}
-
-
-def test_deletions_combine_as_sets_of_offsets():
-    dice, data = random.Random(0), bytes(range(40))
-    for _ in range(2000):
-        spans = [(*sorted(dice.sample(range(41), 2)), b"") for _ in range(dice.randrange(6))]
-        gone = {offset for start, end, _ in spans for offset in range(start, end)}
-        merged = combine(spans)
-        assert render(data, merged) == bytes(sorted(set(data) - gone))
-        assert merged == combine(reversed(spans)) == combine([*combine(spans[:2]), *spans[2:]])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,6 +3,8 @@
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from carve.oracle.observation import Trace
 from carve.search.settings import Hint, Level
@@ -62,6 +64,32 @@ def test_the_result_reproduces_and_is_minimal(reduce_files, seed):
         lines = data.splitlines(keepends=True)
         for at in range(len(lines)):
             assert not oracle({**result, path: b"".join(lines[:at] + lines[at + 1 :])})
+
+
+LINE = st.tuples(st.sampled_from(["a.py", "b.c", "c/d.js", "c/e.txt"]), st.integers(0, 7))
+
+
+@given(
+    ways=st.lists(st.sets(LINE, min_size=1, max_size=5), min_size=1, max_size=4),
+    padding=st.sets(LINE),
+    slots=st.sampled_from([1, 2, 7, 64]),
+    jitter=st.sampled_from([0, 0.6]),
+)
+def test_on_any_monotone_test_the_search_ends_minimal(reduce_files, ways, padding, slots, jitter):
+    """Every monotone test is a list of ways to fail, each of which needs some lines."""
+    files = {}
+    for path, number in sorted(padding.union(*ways)):
+        files[path] = files.get(path, "") + f"call({number});\n"
+
+    def lines_of(left):
+        return {(path, int(line[5:-2])) for path in left for line in left[path].splitlines()}
+
+    result, _ = reduce_files(
+        files, lambda left: any(way <= lines_of(left) for way in ways), slots, jitter=jitter
+    )
+    left = lines_of(result)
+    assert left in ways and not any(way < left for way in ways)
+    assert result.keys() == {path for path, _ in left}
 
 
 def test_level_files_leaves_contents_alone(reduce_files):

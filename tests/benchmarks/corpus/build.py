@@ -54,6 +54,7 @@ class Case:
     fixed: str | None = None
     subdir: str = "."
     overlay: list[str] = field(default_factory=list)
+    setup_needs: list[str] = field(default_factory=list)
     held_out: bool = False
     max_runs: int | None = None
     target: dict[str, int] = field(default_factory=dict)
@@ -104,8 +105,8 @@ def run(
     return Outcome(done.returncode, output, seconds, children_cpu() - cpu_start)
 
 
-def call(argv: list[str], cwd: Path) -> None:
-    outcome = run(argv, cwd)
+def call(argv: list[str], cwd: Path, env: dict[str, str] | None = None) -> None:
+    outcome = run(argv, cwd, env)
     if outcome.exit_code != 0:
         raise BuildError(f"{' '.join(argv)}: {outcome}")
 
@@ -128,16 +129,24 @@ def download(case: Case, version: str, into: Path) -> Path:
     archive = cache / f"{case.registry}-{case.package}-{version}.tar.gz"
     if archive.exists():
         return archive
+    env = None
     if case.registry == "pypi":
-        argv = [str(into / "venv/bin/python"), "-m", "pip", "download", "--no-deps"]
-        argv += ["--no-binary", case.package, f"{case.package}=={version}"]
+        pip = [str(into / "venv/bin/python"), "-m", "pip"]
+        argv = [*pip, "download", "--no-deps", "--no-binary", case.package]
+        argv.append(f"{case.package}=={version}")
+        if case.setup_needs:
+            # pip runs an sdist's setup.py even to download it.
+            tools = into / "setup-needs" / case.name
+            call([*pip, "install", "--target", str(tools), *case.setup_needs], into)
+            env = {**os.environ, "PYTHONPATH": str(tools)}
+            argv.append("--no-build-isolation")
     elif case.registry == "npm":
         argv = ["npm", "pack", "--ignore-scripts", f"{case.package}@{version}"]
     else:
         raise BuildError(f"unknown registry {case.registry!r}")
     cache.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        call(argv, Path(scratch))
+        call(argv, Path(scratch), env)
         (got,) = Path(scratch).iterdir()
         got.rename(archive)
     return archive
