@@ -179,7 +179,7 @@ class FirstRuns:
         fingerprint = None if self.asked.explicit else lock([run.failures for run in runs])
         if fingerprint is None and not self.asked.explicit:
             return False
-        criteria = self.asked.pinned(runs[0].status, fingerprint)
+        criteria = self.asked.pinned(runs[0], fingerprint)
         if any(criteria.judge(run) is not Outcome.TARGET for run in runs):
             return False
         self.judge.change_task(criteria=criteria)

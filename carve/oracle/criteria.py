@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from carve.errors import CarveError
-from carve.oracle.fingerprint import Fingerprint
+from carve.oracle.fingerprint import Fingerprint, may_count
 from carve.oracle.observation import Ending, Observation, TestState, describe_status
 
 _FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "u": re.UNICODE, "x": re.VERBOSE}
@@ -90,10 +90,13 @@ class Criteria:
         by_exit = self.exit_code is not None or self.any_failure or self.hang
         return bool(self.patterns or self.test or by_exit)
 
-    def pinned(self, status: int | None, fingerprint: Fingerprint | None = None) -> "Criteria":
+    def pinned(self, seen: Observation, fingerprint: Fingerprint | None = None) -> "Criteria":
         """These criteria, narrowed to what a baseline showed."""
-        free = self.ignore_exit or self.any_failure or self.hang or self.exit_code is not None
-        return replace(self, exit_code=self.exit_code if free else status, fingerprint=fingerprint)
+        if self.ignore_exit or self.any_failure or self.hang or self.exit_code is not None:
+            return replace(self, fingerprint=fingerprint)
+        if not fingerprint and seen.status != 1 and _counts_its_failures(seen):
+            return replace(self, any_failure=True)
+        return replace(self, exit_code=seen.status, fingerprint=fingerprint)
 
     def judge(self, seen: Observation) -> Outcome:
         """Sort an observation that was made with these patterns and markers."""
@@ -118,11 +121,21 @@ class Criteria:
             return seen.ending is Ending.TIMEOUT
         if seen.ending is not Ending.EXITED or seen.status is None:
             return False
+        if self._status_may_fall and self.exit_code and self.fingerprint:
+            has_fallen = seen.status <= self.exit_code
+            return may_count(seen.status, self.fingerprint.failure) and (
+                has_fallen or _counts_its_failures(seen)
+            )
         if self.exit_code is not None:
             return _as_shell_status(seen.status) == _as_shell_status(self.exit_code)
         if self.any_failure or not (self.patterns or self.test or self.fingerprint):
             return seen.status != 0
         return True
+
+    @property
+    def _status_may_fall(self) -> bool:
+        """A count of failures falls as the other failing tests are cut."""
+        return bool(self.fingerprint and may_count(self.exit_code or 0, self.fingerprint.failure))
 
     def describe(self) -> list[str]:
         """One phrase for each condition."""
@@ -130,7 +143,8 @@ class Criteria:
         if self.hang:
             phrases.insert(0, "does not finish in time")
         elif self.exit_code is not None:
-            phrases.insert(0, describe_status(self.exit_code))
+            lower = " or lower" if self._status_may_fall and self.exit_code > 1 else ""
+            phrases.insert(0, describe_status(self.exit_code) + lower)
         elif self.any_failure or not (self.patterns or self.test or self.fingerprint):
             phrases.insert(0, "any non-zero exit")
         if self.test:
@@ -139,6 +153,13 @@ class Criteria:
         if self.fingerprint:
             phrases.append(self.fingerprint.describe())
         return phrases
+
+
+def _counts_its_failures(seen: Observation) -> bool:
+    if not seen.status or not seen.failures or not may_count(seen.status, seen.failures[0]):
+        return False
+    tool = seen.failures[0].tool
+    return tool == "mocha" or seen.status == sum(each.tool == tool for each in seen.failures)
 
 
 def _as_shell_status(status: int) -> int:

@@ -1,19 +1,22 @@
 """Finds the failures in a command's output, and decides whether a later run shows the same one."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from carve.oracle import template
+from carve.oracle.failure import Failure, Sources
 from carve.oracle.normalise import Site, plain
-from carve.oracle.readers import BY_SHAPE, noise, read
+from carve.oracle.positions import essence, without_excerpts
+from carve.oracle.read import BY_SHAPE, read
 from carve.oracle.readers.block import REPORT, is_tally
 from carve.oracle.readers.build import COMPILER, LINKER
-from carve.oracle.readers.common import Failure, Tree
-from carve.oracle.readers.fallback import CHECK, OUTPUT
+from carve.oracle.readers.fallback import CHECK, OUTPUT, clip
 from carve.oracle.readers.lint import LINTER, TYPE_CHECKER
+from carve.oracle.readers.scripts import UNCAUGHT
 
-__all__ = ["Failure", "Fingerprint", "find_failures", "lock"]
+__all__ = ["Failure", "Fingerprint", "find_failures", "lock", "may_count"]
 
 SILENCE = Failure("", "", "", "")
 _NO_MESSAGE = Failure(OUTPUT, "", "", "")
@@ -37,19 +40,36 @@ def find_failures(
     """Every failure in the output, the best one to lock onto first. Never empty."""
     if not stdout and not stderr:
         return (SILENCE,)
-    output = plain(stdout, site), plain(stderr, site), Tree(site)
-    found = read(*output) or (_NO_MESSAGE,)
-    # A fingerprint is looked for in the way that it was taken. One that is made of plain lines
-    # still shows when a cut, or a newer carve, makes a report of the text around them.
-    if wanted and wanted.failure.tool not in BY_SHAPE and found[0].tool in BY_SHAPE:
-        lines = read(*output, by_shape=False)
-        return lines if wanted.matches(lines) else found
-    return found
+    readings = _readings(plain(stdout, site), plain(stderr, site), site)
+    found = next(readings) or (_NO_MESSAGE,)
+    if wanted and not wanted.matches(found):
+        found = next(filter(wanted.matches, readings), found)
+    return tuple(dict.fromkeys(replace(each, error=essence(each.error)) for each in found))
+
+
+def _readings(out: str, err: str, site: Site) -> Iterator[tuple[Failure, ...]]:
+    """The best reading of an output, then the others that a fingerprint may have been taken from.
+
+    One that is made of plain lines still shows when a cut makes a report of the text around them.
+    """
+    sources = Sources(site)
+    found = best = read(out, err, sources)
+    # Where single lines are picked, a line of quoted source must not be one of them.
+    if any(each.tool in (OUTPUT, UNCAUGHT) for each in found):
+        streams = clip(out), clip(err)
+        if (bare := tuple(map(without_excerpts, streams))) != streams:
+            again = read(bare[0], bare[1], sources)
+            best = again if again and again[0].tool == found[0].tool else found
+    yield best
+    stored = Sources(site, as_stored=True)
+    yield read(out, err, stored)
+    if found and found[0].tool in BY_SHAPE:
+        yield read(out, err, stored, by_shape=False)
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """The failure to keep. The fields of its Failures are templates: see `readers.noise`."""
+    """The failure to keep. The fields of its Failures are templates: see `template`."""
 
     failure: Failure
     also: tuple[Failure, ...] = ()  # further lines of the same failure, all required
@@ -66,13 +86,13 @@ class Fingerprint:
         )
 
     def describe(self) -> str:
-        return "; ".join(noise.show(f.describe(), "*") for f in (self.failure, *self.also))
+        return "; ".join(template.show(f.describe(), "*") for f in (self.failure, *self.also))
 
     @property
     def words(self) -> str:
         """The test, error and place as plain text."""
         parts = (p for f in (self.failure, *self.also) for p in (f.test, f.error, f.place) if p)
-        return noise.show("\n".join(parts), " ")
+        return template.show("\n".join(parts), " ")
 
 
 def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
@@ -96,6 +116,19 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
     if chosen.test or len(known) >= _MAX_BUILD_ERRORS:
         return Fingerprint(chosen, also)
     return Fingerprint(chosen, also, (chosen, *known) if known else ())
+
+
+def may_count(status: int, failure: Failure) -> bool:
+    """Whether the tool that reported a failure may have exited with the number of its failures.
+
+    Mocha, Test::More, Catch2, CppUTest, cmocka, Robot and many scripts do, and Pylint sets a bit
+    for each kind. The statuses by which a shell or Perl tells of a death are no counts.
+    """
+    if failure.tool == "mocha":
+        return status > 0
+    return failure.tool in (REPORT, CHECK, LINTER, "tap") and (
+        0 < status < 126 or 160 <= status < 255
+    )
 
 
 def _parts(chosen: Failure, run: Sequence[Failure]) -> list[Failure]:
@@ -146,9 +179,9 @@ def _identity(failure: Failure) -> tuple[str, ...]:
 
 
 def _merge(samples: Sequence[Failure]) -> Failure | None:
-    test = noise.generalise([f.test for f in samples])
-    error = noise.generalise([f.error for f in samples])
-    place = noise.generalise([f.place for f in samples])
+    test = template.generalise([f.test for f in samples])
+    error = template.generalise([f.error for f in samples])
+    place = template.generalise([f.place for f in samples])
     if test is None or error is None or place is None:
         return None
     return Failure(samples[0].tool, test, error, place)
@@ -158,15 +191,23 @@ def _shown(wanted: Failure, failures: Sequence[Failure]) -> bool:
     return any(_fits(wanted, found) for found in failures)
 
 
-def _fits(template: Failure, found: Failure) -> bool:
-    if template == _NO_MESSAGE and found == SILENCE:
+def _fits(wanted: Failure, found: Failure) -> bool:
+    if wanted == _NO_MESSAGE and found == SILENCE:
         return True  # the warnings and progress lines were cut
     return (
-        template.tool == found.tool
-        and noise.fits(template.test, found.test)
-        and noise.fits(template.place, found.place)
-        and noise.fits(template.error, found.error)
+        wanted.tool == found.tool
+        and template.fits(wanted.test, found.test)
+        and template.fits(wanted.place, found.place)
+        and (
+            template.fits(wanted.error, found.error)
+            or template.fits(_comparable(wanted.error), _comparable(found.error))
+        )
     )
+
+
+def _comparable(error: str) -> str:
+    """What was stored may still hold positions. A full stop comes and goes with a suggestion."""
+    return re.sub(r"(?m)\.(?=$| \(at )", "", essence(error))
 
 
 def _breaks_build(failure: Failure) -> bool:

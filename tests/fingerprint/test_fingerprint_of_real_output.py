@@ -8,6 +8,7 @@ import pytest
 
 from carve.oracle.fingerprint import Failure, Fingerprint, find_failures, lock
 from carve.oracle.normalise import Site
+from carve.plain import from_plain
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -24,6 +25,8 @@ def load():
 CASES = dict(load())
 # As carve stored them before it knew reports by their shape.
 STORED = json.loads((FIXTURES / "stored.json").read_text())
+# As carve 0.1 stored them, with offsets, excerpts and suggestions.
+WITH_POSITIONS = json.loads((FIXTURES / "stored_with_positions.json").read_text())
 
 
 @pytest.fixture
@@ -61,3 +64,9 @@ def test_a_stored_fingerprint_is_still_found(case, read):
     stored, run = Fingerprint(first, tuple(also)), CASES[case][2]["baseline"][0]
     assert not stored.matches(read(run))
     assert stored.matches(read(run, stored))
+
+
+@pytest.mark.parametrize("case", WITH_POSITIONS)
+def test_a_fingerprint_that_was_stored_with_its_positions_is_still_found(case, read):
+    stored = from_plain(Fingerprint, WITH_POSITIONS[case])
+    assert stored.matches(read(CASES[case][2]["baseline"][0], stored))

@@ -25,7 +25,7 @@ def pin(asked: Criteria, bad: Sequence[Observation], good: Sequence[Observation]
     """Narrow the criteria to the failure that the bad commit's failing runs show most."""
     shown = [seen for seen in bad if asked.judge(seen) is Outcome.TARGET]
     if asked.explicit:
-        return asked.pinned(shown[0].status) if shown else asked
+        return asked.pinned(shown[0]) if shown else asked
     shown = [
         seen
         for seen in shown
@@ -33,17 +33,17 @@ def pin(asked: Criteria, bad: Sequence[Observation], good: Sequence[Observation]
     ][-_FAILURES_COMPARED:]
     # A test that fails in the good commit too is not the regression, if another can be.
     old = {failure.test for seen in good if seen.status for failure in seen.failures} - {""}
-    runs = [(seen.status, [f for f in seen.failures if f.test not in old]) for seen in shown]
-    runs = [(status, new) for status, new in runs if not old or any(f.test for f in new)]
-    runs = runs or [(seen.status, list(seen.failures)) for seen in shown]
+    runs = [(seen, [f for f in seen.failures if f.test not in old]) for seen in shown]
+    runs = [(seen, new) for seen, new in runs if not old or any(f.test for f in new)]
+    runs = runs or [(seen, list(seen.failures)) for seen in shown]
     best, most = asked, 0
-    for start, (status, _) in enumerate(runs):
+    for start, (first, _) in enumerate(runs):
         alike: list[list[Failure]] = []
-        for other_status, failures in runs[start:]:
-            if other_status == status and (fingerprint := lock([*alike, failures])):
+        for other, failures in runs[start:]:
+            if other.status == first.status and (fingerprint := lock([*alike, failures])):
                 alike.append(failures)
                 if len(alike) > most:
-                    best, most = asked.pinned(status, fingerprint), len(alike)
+                    best, most = asked.pinned(first, fingerprint), len(alike)
     return best
 
 

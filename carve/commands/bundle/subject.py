@@ -132,7 +132,7 @@ def _criteria(run: Run) -> tuple[Criteria, ...]:
     found = []
     for group in sorted(groups.values(), key=len, reverse=True)[:_MAX_FAILURES]:
         failures = [seen.failures for seen in group]
-        found.append(criteria.pinned(group[0].status, lock(failures) or lock(failures[:1])))
+        found.append(criteria.pinned(group[0], lock(failures) or lock(failures[:1])))
     return tuple(dict.fromkeys(found)) or (criteria,)
 
 

@@ -6,9 +6,9 @@ Everything stays unless it is known not to matter, so an unknown tool errs on th
 import re
 from itertools import takewhile
 
+from carve.oracle.failure import MAX_NAME, Failure, Frame, Sources, failure, indent
 from carve.oracle.normalise import steady
 from carve.oracle.readers import java, node
-from carve.oracle.readers.common import MAX_NAME, Failure, Frame, Tree, failure, indent
 
 REPORT = "report"
 LOCATION = r"[^\s:]++(?::\d+|(?<=\d\)))"
@@ -51,13 +51,13 @@ _POSITIONAL = (
 )
 
 
-def report(test: str, text: str, tree: Tree) -> Failure:
+def report(test: str, text: str, sources: Sources) -> Failure:
     """A test's failure. Its name loses its time, and its position in the file or the run."""
     name = re.sub(_POSITIONAL, "", test[: 4 * MAX_NAME].rstrip(": "))
-    return failure(REPORT, " ".join(steady(name).split()), *explain(text, tree))
+    return failure(REPORT, " ".join(steady(name).split()), *explain(text, sources))
 
 
-def explain(text: str, tree: Tree) -> tuple[str, str]:
+def explain(text: str, sources: Sources) -> tuple[str, str]:
     """The error and the place: the text without its stack and its echoed source."""
     text = re.sub(r"(?m)^ *│", "", text).strip("\n") + "\n"
     stack: list[Frame] = [frame[1:] for frame in reversed(re.findall(_PYTHON_FRAME, text))]
@@ -68,12 +68,12 @@ def explain(text: str, tree: Tree) -> tuple[str, str]:
         lines.append(lines.pop(0))
     kept = []
     for line in lines:
-        found = _frames(line, tree)
+        found = _frames(line, sources)
         stack += found or ()
         if found is None and not re.fullmatch(_NOISE, line.strip()[:200]):
             kept.append(line)
     error = "\n".join(kept).strip()
-    return error, tree.place(stack, error)
+    return error, sources.place(stack, error)
 
 
 def is_tally(line: str) -> bool:
@@ -106,7 +106,7 @@ def until_footer(body: str) -> str:
     return "".join([first, *takewhile(belongs, rest)])
 
 
-def _frames(line: str, tree: Tree) -> list[Frame] | None:
+def _frames(line: str, sources: Sources) -> list[Frame] | None:
     """What a line of a stack names, or None if it is another line."""
     bare = line.strip().removesuffix(" {")
     if len(bare) > 1000:
@@ -115,5 +115,5 @@ def _frames(line: str, tree: Tree) -> list[Frame] | None:
         if match := re.fullmatch(pattern, bare):
             return [(match["path"], match.groupdict().get("name") or "")]
     if re.fullmatch(_CALL, bare):
-        return node.frames(line) or java.frames(line, tree)
+        return node.frames(line) or java.frames(line, sources)
     return None

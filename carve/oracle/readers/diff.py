@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Tree, before, failure, sections
+from carve.oracle.failure import Failure, Sources, before, failure, sections
 
-_HUNK = r"^(?:@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? carve.*|\d+(?:,\d+)?[acd]\d+(?:,\d+)?(?=\n[<>] ))\n"
+_HUNK = r"^(?:@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*|\d+(?:,\d+)?[acd]\d+(?:,\d+)?(?=\n[<>] ))\n"
 
 
-def read(text: str, tree: Tree) -> Iterator[Failure]:
+def read(text: str, sources: Sources) -> Iterator[Failure]:
     """One Failure for each run of changed lines. Context and positions are left out."""
     for _, hunk in sections(_HUNK, text):
         hunk = before(r"^(?:[^-+<> \\\n]|--- .*\n\+\+\+ )", hunk).replace("\n---\n", "\n")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from carve.oracle.failure import Failure, Sources, failure, indent
 from carve.oracle.readers import java, node
-from carve.oracle.readers.common import Failure, Tree, failure, indent
 
 OUTPUT = "output"
 CHECK = "check"  # one of the failed checks of a home-made test script
@@ -62,7 +62,7 @@ _VERDICT = (
 )
 
 
-def read(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+def read(stdout: str, stderr: str, sources: Sources) -> list[Failure]:
     """One Failure for each part of the message. Empty if there is none."""
     out, err = clip(stdout), clip(stderr)
     messages = [*_alarms(err), *_alarms(out)]
@@ -72,19 +72,21 @@ def read(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
         messages.insert(0, last)
     if not messages:
         messages = _last_resort(f"{out}\n{err}")
-    found = [_failure(CHECK if _is(_CHECK, text) else OUTPUT, text, tree) for text in messages]
+    found = [_failure(CHECK if _is(_CHECK, text) else OUTPUT, text, sources) for text in messages]
     return sorted(found, key=lambda each: each.tool != CHECK)
 
 
-def alarms(text: str, tree: Tree) -> list[Failure]:
+def alarms(text: str, sources: Sources) -> list[Failure]:
     """Only the lines that plainly tell of an error."""
-    return [_failure(OUTPUT, message, tree) for message in _alarms(clip(text))]
+    return [_failure(OUTPUT, message, sources) for message in _alarms(clip(text))]
 
 
-def remarks(stdout: str, stderr: str, tree: Tree) -> list[Failure]:
+def remarks(stdout: str, stderr: str, sources: Sources) -> list[Failure]:
     """The lines that plainly tell of an error, and the last word on stderr."""
     last = _last(clip(stderr))
-    return alarms(f"{stderr}\n{stdout}", tree) + ([_failure(OUTPUT, last, tree)] if last else [])
+    return alarms(f"{stderr}\n{stdout}", sources) + (
+        [_failure(OUTPUT, last, sources)] if last else []
+    )
 
 
 def from_alarm(text: str) -> str:
@@ -98,11 +100,11 @@ def is_filler(line: str) -> bool:
     return _is(_VERDICT, line) or _is(_PROGRESS, line)
 
 
-def _failure(tool: str, message: str, tree: Tree) -> Failure:
+def _failure(tool: str, message: str, sources: Sources) -> Failure:
     """An error that a program caught and printed may have a stack under it."""
     first, *details = message.split("\n")
     stack = "\n".join(line for line in details if _is(_FRAME, line))
-    place = tree.place(node.frames(stack) + java.frames(stack, tree), first) if stack else ""
+    place = sources.place(node.frames(stack) + java.frames(stack, sources), first) if stack else ""
     return failure(tool, "", [first, *(line for line in details if not _is(_FRAME, line))], place)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Tree, failure, sections
+from carve.oracle.failure import Failure, Sources, failure, sections
 
 LINTER, TYPE_CHECKER = "linter", "type checker"
 
@@ -21,27 +21,27 @@ _WRAPPED = (  # mypy --pretty, over the source and a pointer
 _QUOTED = r"(?:\n(?:[\d ]++\||help: ).*|\n.*\n *\^+$)*"  # the source under a finding
 
 
-def read_types(text: str, tree: Tree) -> Iterator[Failure]:
+def read_types(text: str, sources: Sources) -> Iterator[Failure]:
     for pattern in (_TSC, _WRAPPED):
-        yield from _findings(TYPE_CHECKER, pattern, text, tree)
+        yield from _findings(TYPE_CHECKER, pattern, text, sources)
 
 
-def read(text: str, tree: Tree) -> tuple[list[Failure], str]:
+def read(text: str, sources: Sources) -> tuple[list[Failure], str]:
     """The findings, and the rest of the text."""
-    found = [f for pattern in _FINDINGS for f in _findings(LINTER, pattern, text, tree)]
+    found = [f for pattern in _FINDINGS for f in _findings(LINTER, pattern, text, sources)]
     grouped = [
         (level, message, path[0])
         for path, body in sections(r"^\S+\.\w+(?=\n +\d+:\d+ )", text)
         for level, message in re.findall(_GROUPED, body, re.MULTILINE)
     ]
     for _, message, file in sorted(grouped, key=lambda finding: finding[0] == "warning"):
-        found.append(failure(LINTER, "", " ".join(message.split()), tree.own(file)))
+        found.append(failure(LINTER, "", " ".join(message.split()), sources.own(file)))
     for pattern in (*_FINDINGS, _GROUPED) if found else ():
         text = re.sub(pattern + _QUOTED, "", text, flags=re.MULTILINE)
     return found, text
 
 
-def _findings(tool: str, pattern: str, text: str, tree: Tree) -> Iterator[Failure]:
+def _findings(tool: str, pattern: str, text: str, sources: Sources) -> Iterator[Failure]:
     # Where a message wraps depends on the width of its line number.
     for found in re.finditer(pattern, text, re.MULTILINE):
-        yield failure(tool, "", " ".join(found["error"].split()), tree.own(found["path"]))
+        yield failure(tool, "", " ".join(found["error"].split()), sources.own(found["path"]))

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Tree, before, failure, sections
+from carve.oracle.failure import Failure, Sources, before, failure, sections
 
 _GLIBC_ASSERTION = r"(?<![^\s:])([^\s:]++):\d+: (.{1,500}?): (Assertion [`'].*' failed)\.$"
 _BSD_ASSERTION = r"(Assertion failed: .*), function (.+), file (.+), line \d+\.$"
 
 
-def read_sanitizer(text: str, tree: Tree) -> Iterator[Failure]:
+def read_sanitizer(text: str, sources: Sources) -> Iterator[Failure]:
     for heading, body in sections(r"(?:ERROR|WARNING): (\w+Sanitizer): (.+)$", text):
         kind = before(r" on (?:unknown )?(?:address|0x)| \(p[ci]|:? [(\[]?0x", heading[2])
         error = f"{heading[1]}: {kind}"
@@ -20,17 +20,17 @@ def read_sanitizer(text: str, tree: Tree) -> Iterator[Failure]:
             if access := re.search(r"(?:READ|WRITE)(?: of size \d+| memory access)", body[:500]):
                 error += f", {access[0]}"
         for stack in stacks or [body]:
-            yield failure("sanitizer", "", error, _place(stack, error, tree))
+            yield failure("sanitizer", "", error, _place(stack, error, sources))
 
 
-def read_undefined(text: str, tree: Tree) -> Iterator[Failure]:
+def read_undefined(text: str, sources: Sources) -> Iterator[Failure]:
     """The last first: if one of them ended the program, that was it."""
     reports = re.findall(r"(?m)^([^\s:]+):\d+:\d+: (runtime error: .+)$", text)
     for path, error in reversed(reports):
-        yield failure("ubsan", "", error, tree.own(path))
+        yield failure("ubsan", "", error, sources.own(path))
 
 
-def read_assertion(text: str, tree: Tree) -> Iterator[Failure]:
+def read_assertion(text: str, sources: Sources) -> Iterator[Failure]:
     for line in re.findall(r"(?m)^.*Assertion .*", text):
         if match := re.search(_GLIBC_ASSERTION, line[:4000]):
             path, function, error = match.groups()
@@ -38,16 +38,16 @@ def read_assertion(text: str, tree: Tree) -> Iterator[Failure]:
             error, function, path = match.groups()
         else:
             continue
-        yield failure("assert", "", error, f"{tree.own(path) or path} in {_name(function)}")
+        yield failure("assert", "", error, f"{sources.own(path) or path} in {_name(function)}")
 
 
-def read_terminate(text: str, tree: Tree) -> Iterator[Failure]:
+def read_terminate(text: str, sources: Sources) -> Iterator[Failure]:
     thrown = r"terminate called after throwing an instance of '(.+)'(?:\n  what\(\): +(.*))?"
     for kind, message in re.findall(thrown, text):
         yield failure("c++", "", f"{kind}: {message}" if message else kind)
 
 
-def _place(report: str, error: str, tree: Tree) -> str:
+def _place(report: str, error: str, sources: Sources) -> str:
     """From the first stack only: the others tell where the memory was allocated and freed."""
     stack = report[max(report.find("#0 "), 0) :].partition("\n\n")[0]
     frames = []
@@ -59,7 +59,7 @@ def _place(report: str, error: str, tree: Tree) -> str:
         path = re.sub(r"(?::\d+){1,2}$|\+0x\w+$", "", where.strip("()"))
         if not function.startswith(("0x", "__", "_start")):
             frames.append((path, _name(function)))
-    return tree.place(frames, error)
+    return sources.place(frames, error)
 
 
 def _name(signature: str) -> str:

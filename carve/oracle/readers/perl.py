@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import Failure, Tree, failure
+from carve.oracle.failure import Failure, Sources, failure
 
 _AT = r" at (\S+) line \d+(?:, <[^<>\n]*> (?:line|chunk) \d+)?\.$"
 
 
-def read(text: str, tree: Tree) -> Iterator[Failure]:
+def read(text: str, sources: Sources) -> Iterator[Failure]:
     found = []
     lines = text.split("\n")
     for index, line in enumerate(lines):
@@ -18,5 +18,5 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
                 message = re.sub(_AT, "", lines[index - 2])
             # The innermost call, with its arguments: Perl's messages seldom show a value.
             call = line.strip().rpartition(" called at ")[0]
-            found.append(failure("perl", "", [message, f"in {call}"], tree.own(where[1])))
+            found.append(failure("perl", "", [message, f"in {call}"], sources.own(where[1])))
     return reversed(found)

@@ -1,10 +1,10 @@
-"""Python tracebacks, alone and in the report of unittest."""
+"""Python's tracebacks."""
 
 import re
 from collections.abc import Callable, Iterator
 
+from carve.oracle.failure import Failure, Frame, Sources, before, caused_by, failure, sections
 from carve.oracle.readers import fallback
-from carve.oracle.readers.common import Failure, Frame, Tree, before, caused_by, failure, sections
 
 Link = tuple[str, list[Frame]]  # one exception: its message, and its frames, outermost first
 
@@ -25,15 +25,7 @@ _END = (
 )
 
 
-def read_unittest(text: str, tree: Tree) -> Iterator[Failure]:
-    for heading, body in sections(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (.+)$", text):
-        body = body.partition("-" * 70 + "\n")[2]
-        body = before(r"^(?:-{70}\nRan \d|Std(?:out|err):$)", body)
-        error, place = explain(body, tree)
-        yield failure("unittest", heading[1], error, place)
-
-
-def read_tracebacks(text: str, tree: Tree) -> Iterator[Failure]:
+def read_tracebacks(text: str, sources: Sources) -> Iterator[Failure]:
     """The last first: the earlier ones were caught, or ended only a thread or a child."""
     chains: list[list[str]] = []
     for heading, body in sections(_START, text):
@@ -47,12 +39,12 @@ def read_tracebacks(text: str, tree: Tree) -> Iterator[Failure]:
         chains.append([text[start.start() :]])  # the main script does not compile
     tracebacks = ["".join(links) for links in chains]
     for index in reversed(range(len(tracebacks))):
-        error, place = explain(tracebacks[index], tree)
+        error, place = explain(tracebacks[index], sources)
         # Nothing marks the end of a message, so what was printed next may have joined it.
         first, *rest = error.split("\n")
         error = "\n".join([first, *(line for line in rest if not fallback.is_filler(line))])
         if index and _ended_child(tracebacks[index - 1], tracebacks[index]):
-            error = caused_by(error, *explain(tracebacks[index - 1], tree))
+            error = caused_by(error, *explain(tracebacks[index - 1], sources))
         yield failure("python", "", error, place)
 
 
@@ -78,16 +70,16 @@ def without_tracebacks(stream: str) -> str:
     return re.sub(f"(?m){_START}(?: .*\n)*.*|^(?:{_CHAINED[2:]}).*", "", stream)
 
 
-def read_fatal(text: str, tree: Tree) -> Iterator[Failure]:
+def read_fatal(text: str, sources: Sources) -> Iterator[Failure]:
     """The stack that faulthandler prints when the interpreter crashes."""
     for heading, body in sections(r"Fatal Python error: .+$", text):
         stack = body.rpartition("Current thread ")[2]
         frames = re.findall(r'(?m)^  File "([^"\n]+)", line \d+ in (.+)$', stack)
-        yield failure("python", "", heading[0], tree.place(frames))
+        yield failure("python", "", heading[0], sources.place(frames))
 
 
 def explain(
-    traceback: str, tree: Tree, read_link: Callable[[str], Link] | None = None
+    traceback: str, sources: Sources, read_link: Callable[[str], Link] | None = None
 ) -> tuple[str, str]:
     """The error and place of a traceback, which may be a chain of exceptions.
 
@@ -96,7 +88,7 @@ def explain(
     parts = re.split(_CHAINED + ".*\n", traceback)
     read_link = read_link or _link
     error, frames = read_link(parts[-1])
-    place = tree.place(reversed(frames), error)
+    place = sources.place(reversed(frames), error)
     if len(parts) == 1:
         return error, place
     cause, origin = read_link(parts[0])
@@ -104,10 +96,10 @@ def explain(
     incidental = (
         cause.startswith(_MISSES)
         and "was the direct cause" not in traceback
-        and tree.place(origin) != place
+        and sources.place(origin) != place
     )
     if not incidental:
-        error = caused_by(error, cause, tree.place(reversed(origin), cause))
+        error = caused_by(error, cause, sources.place(reversed(origin), cause))
     return error, place
 
 

@@ -6,8 +6,8 @@ Each function yields a test's name and the text about one of its failures. `bloc
 import re
 from collections.abc import Iterator
 
+from carve.oracle.failure import before, sections
 from carve.oracle.readers.block import LOCATION, is_indented, until_footer
-from carve.oracle.readers.common import before, sections
 from carve.oracle.readers.tap import explanations
 
 Blocks = Iterator[tuple[str, str]]
@@ -38,11 +38,7 @@ def numbered(text: str) -> Blocks:
             continue
         for heading, body in sections(_NUMBERED, listed):
             test, body = heading[2], until_footer(body)
-            if test in (
-                "Failure:",
-                "Error:",
-                "Skipped:",
-            ):  # the kind of failure, with the name under it
+            if test in ("Failure:", "Error:", "Skipped:"):  # the name is under it
                 if re.match(_NOT_FAILED, test):
                     continue
                 test, _, body = body.lstrip("\n").partition("\n")

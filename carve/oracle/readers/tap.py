@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from carve.oracle.failure import Failure, Sources, before, failure, sections
 from carve.oracle.readers import node
-from carve.oracle.readers.common import Failure, Tree, before, failure, sections
 
 _VALUES = ("name", "error", "message", "expected", "actual", "found", "wanted", "signal")
 
@@ -16,7 +16,7 @@ def explanations(text: str) -> Iterator[tuple[str, str]]:
         yield heading[1], f"{first}\n" + before(r"^(?! *#  | *# *$)| *#   Failed ", rest)
 
 
-def read(text: str, tree: Tree) -> Iterator[Failure]:
+def read(text: str, sources: Sources) -> Iterator[Failure]:
     explained = {test: before(r"^(?! *#  )", body) for test, body in explanations(text)}
     for result, body in sections(r"^( *)(not )?ok\b(?: \d+)?(?: -)? ?(.*)\n", text):
         indent, failed, test = result.groups()
@@ -45,4 +45,6 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
         if "at" in fields and (title := text.rfind("\n# ", 0, result.start()) + 1):
             # tape names the assertion here, and the test in the last comment.
             test = f"{text[title + 2 : text.index(chr(10), title)]}: {test}"
-        yield failure("tap", test, error, tree.place(node.frames(fields.get("stack", "")), error))
+        yield failure(
+            "tap", test, error, sources.place(node.frames(fields.get("stack", "")), error)
+        )

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from carve.oracle.failure import MAX_FAILURES, Failure, Sources, before, indent
 from carve.oracle.readers import block, fallback
-from carve.oracle.readers.common import MAX_FAILURES, Failure, Tree, before, indent
 
 _SUSPECT = r"FAIL|Fail|fail\)|Error| => |ERROR in|PANIC|An error|[✗✘✕\u00d7]"
 _FAILED = (
@@ -35,7 +35,7 @@ class _Entry:
     lines: list[str] = field(default_factory=list)
 
 
-def read(stream: str, tree: Tree) -> tuple[list[Failure], str]:
+def read(stream: str, sources: Sources) -> tuple[list[Failure], str]:
     """The failures, and the rest of the stream. None are found unless one has details."""
     if not re.search(_SUSPECT, stream):
         return [], stream
@@ -44,11 +44,11 @@ def read(stream: str, tree: Tree) -> tuple[list[Failure], str]:
     texts = ["\n".join(entry.lines) for entry in entries]
     is_runner = "--- FAIL: " in stream or any(map(block.is_tally, stream.split("\n")[-40:]))
     details = {
-        index: _details(texts[index], entries[index].depth, is_runner, tree) for index in failed
+        index: _details(texts[index], entries[index].depth, is_runner, sources) for index in failed
     }
     places = {}
     if failed and not details[failed[-1]].strip():  # some runners give the verdict last
-        above = {index: block.explain(texts[index - 1], tree) for index in failed}
+        above = {index: block.explain(texts[index - 1], sources) for index in failed}
         alarms = {index: fallback.from_alarm(error) for index, (error, _) in above.items()}
         if all(text and not block.is_tally(text) for text in alarms.values()):
             details, places = alarms, {index: place for index, (_, place) in above.items()}
@@ -57,7 +57,7 @@ def read(stream: str, tree: Tree) -> tuple[list[Failure], str]:
         return [], stream
     found = []
     for index, text in details.items():
-        each = block.report(entries[index].test, f"{entries[index].message}\n{text}", tree)
+        each = block.report(entries[index].test, f"{entries[index].message}\n{text}", sources)
         found.append(replace(each, place=places.get(index, each.place)))
     rest = (text.replace(details.get(index, ""), "", 1) for index, text in enumerate(texts))
     # A runner may name a failed test several times, and explain it once.
@@ -102,13 +102,13 @@ def _heading(line: str, is_under_rule: bool) -> _Entry | None:
     return None
 
 
-def _details(text: str, depth: int, is_runner: bool, tree: Tree) -> str:
+def _details(text: str, depth: int, is_runner: bool, sources: Sources) -> str:
     if block.is_tally(text.lstrip().partition("\n")[0]):
         return ""
     indented = before(rf"^ {{0,{depth}}}\S", text) if block.is_indented(text, depth) else ""
-    if block.explain(indented, tree)[0]:
+    if block.explain(indented, sources)[0]:
         return indented
     text = block.until_footer(text)
-    error = block.explain(text, tree)[0]
+    error = block.explain(text, sources)[0]
     is_telling = is_runner or fallback.from_alarm(error)
     return text if is_telling and error.count("\n") <= _MAX_FLAT else ""

@@ -1,9 +1,9 @@
-"""Runners that pass on the output of other programs."""
+"""CTest, and the runners that pass on the output of other programs as it does."""
 
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers.common import before, sections
+from carve.oracle.failure import before, sections
 
 _CTEST = r"^ *\d+/\d+ Test +#\d+: (.+?) \.*+ *(?=\*\*\*|\w+ \w+\*\*\*)(.+?) +[\d.]+ sec$"
 _CTEST_NEXT = r"^(?: +Start +\d+: | *\d+/\d+ Test +#|\d+% tests passed)"
@@ -24,11 +24,3 @@ def children(text: str) -> Iterator[tuple[str, str, str]]:
         for heading, body in sections(_NEXTEST, text):
             body = before(r"^(?: +[A-Z]+ \[ *[\d.]+s\]|─{4})", body)
             yield heading[2], heading[1], re.sub(r"(?m)^(?:    |  \w+ ─+$)", "", body)
-
-
-def without_go_json(text: str) -> str:
-    """What `go test -v` would have printed in place of the events of `go test -json`."""
-    import json  # slow to import, and needed only here
-
-    string = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+"'
-    return "".join(map(json.loads, re.findall(rf'(?m)^\{{.*?"Output":({string})', text)))

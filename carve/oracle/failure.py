@@ -1,4 +1,4 @@
-"""What all readers share: the Failure that they produce, and the tree that they look into."""
+"""What all readers share: the Failure that they produce, and the files that they look at."""
 
 import os
 import re
@@ -41,10 +41,14 @@ class Failure:
 Frame = tuple[str, str]  # file, function
 
 
-class Tree:
-    """Tells which of the files that an output names belong to the tree."""
+class Sources:
+    """Tells which of the files that an output names belong to the tree.
 
-    def __init__(self, site: Site) -> None:
+    With `as_stored`, readers read as they did for the fingerprints that carve 0.1 stored.
+    """
+
+    def __init__(self, site: Site, as_stored: bool = False) -> None:
+        self.as_stored = as_stored
         self._root = site.root
         self._own: dict[str, str] = {}
         self._exists: dict[str, bool] = {}

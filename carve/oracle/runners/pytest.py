@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from carve.oracle.readers import python
-from carve.oracle.readers.common import (
+from carve.oracle.failure import (
     MAX_NAME,
     Failure,
     Frame,
-    Tree,
+    Sources,
     before,
     caused_by,
     failure,
     sections,
 )
+from carve.oracle.readers import python
 
 _BANNER = (
     r"^=+ (X?FAILURES|ERRORS|X?PASSES|warnings summary|short test summary info|tests coverage"
@@ -27,19 +27,44 @@ _CAPTURED = r"^-+ (?:Captured |generated xml|coverage:)"
 _LOCATION = r"(?m)^(?!E )([^\s:>][^:\n]*):\d+:(?: in (\S+)| [\w.]*|)$"
 
 
-def read(text: str, tree: Tree) -> Iterator[Failure]:
+_SUMMARY = r"(?m)^(FAILED|ERROR) ((?:\[[^\[\]\n]*\]|.)+?)(?: - (.*))?$"
+_SUBTEST = r"(?m)^SUBFAILED([\[(].*?[\])]) (\S+::.*)$"
+# A test whose subtests failed is reported too, but only counts them.
+_PARENT = r"contains \d+ failed subtests?"
+
+
+def read(text: str, sources: Sources) -> Iterator[Failure]:
+    if sources.as_stored:
+        return _read(text, sources)
+    found = _read(re.sub(_SUBTEST, _as_test, text), sources)
+    return (each for each in found if not re.fullmatch(_PARENT, each.error))
+
+
+def _as_test(subtest: re.Match[str]) -> str:
+    """The summary's line for a subtest, with its label after the name as in the headings."""
+    line = re.match(_SUMMARY, f"FAILED {subtest[2]}")
+    assert line
+    return f"FAILED {line[2]} {subtest[1]} - {line[3] or ''}"
+
+
+def _read(text: str, sources: Sources) -> Iterator[Failure]:
     parts = [(heading[1], body) for heading, body in sections(_BANNER, text)]
     summary = [
         entry
         for title, body in parts
         if title == "short test summary info"
-        for entry in re.findall(r"(?m)^(FAILED|ERROR) ((?:\[[^\[\]\n]*\]|.)+?)(?: - (.*))?$", body)
+        for entry in re.findall(_SUMMARY, body)
+    ]
+    failed = [
+        test
+        for kind, test, why in summary
+        if kind == "FAILED" and (sources.as_stored or not re.fullmatch(_PARENT, why))
     ]
     reported = False
     for wanted in ("FAILURES", "ERRORS"):
         for title, body in parts:
             if title == wanted:
-                for found in _report(body, [e[1] for e in summary if e[0] == "FAILED"], tree):
+                for found in _report(body, failed, sources):
                     reported = True
                     yield found
     if not reported:
@@ -47,25 +72,25 @@ def read(text: str, tree: Tree) -> Iterator[Failure]:
         for _, test, message in summary:
             yield failure("pytest", test, _message([message]))
     for heading, body in sections(r"^\w+ while loading conftest '.+'\.$", text):
-        yield failure("pytest", heading[0], *_explain(body, tree))
+        yield failure("pytest", heading[0], *_explain(body, sources))
 
 
-def _report(body: str, failed: list[str], tree: Tree) -> Iterator[Failure]:
+def _report(body: str, failed: list[str], sources: Sources) -> Iterator[Failure]:
     headed = False
     for heading, section in sections(_TEST, body):
         headed = True
         report = before(_CAPTURED, section)
-        error, place = _explain(report, tree)
+        error, place = _explain(report, sources)
         # A status of 1 or 500 says little. The child's or the server's traceback says why.
         captured = re.sub(f"(?m){_CAPTURED}.*", "-" * 70, section[len(report) :])
-        if inner := next(python.read_tracebacks(captured, tree), None):
+        if inner := next(python.read_tracebacks(captured, sources), None):
             error = caused_by(error, inner.error, inner.place)
         yield failure("pytest", _unnumbered(heading[1], report), error, place)
     if not headed:  # --tb=line: one location for each failed test, in the summary's order
         lines = re.findall(r"(?m)^([^\s:][^:\n]*):\d+: (.+)$", body)
         tests = failed if len(failed) == len(lines) else [""] * len(lines)
         for test, (path, message) in zip(tests, lines, strict=True):
-            yield failure("pytest", test, _message([message]), tree.own(path))
+            yield failure("pytest", test, _message([message]), sources.own(path))
 
 
 def _unnumbered(test: str, section: str) -> str:
@@ -77,11 +102,11 @@ def _unnumbered(test: str, section: str) -> str:
     return name + bracket + parameters
 
 
-def _explain(section: str, tree: Tree) -> tuple[str, str]:
+def _explain(section: str, sources: Sources) -> tuple[str, str]:
     if "\nE " not in section and "Traceback (most recent call last):" in section:
-        error, place = python.explain(section, tree)
+        error, place = python.explain(section, sources)
         return _message(error.split("\n")), place
-    return python.explain(section, tree, _link)
+    return python.explain(section, sources, _link)
 
 
 def _link(section: str) -> python.Link:

@@ -1,0 +1,1 @@
+"""A file for each test runner that carve knows by name."""
