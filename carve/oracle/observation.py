@@ -26,14 +26,22 @@ class TestState(enum.StrEnum):
     UNKNOWN = "unknown"  # Skipped, absent, or in no readable report: see `problem`.
 
 
+# A trace tells never, once and twice from more often.
+MOST_HITS = 3
+# Where code that carve has marked reports. A traced run puts a real path in its place.
+MARKS_FILE = "@CARVE_MARKS@"
+
+
 @dataclass(frozen=True)
 class Trace:
     """What a run touched. Only ever a hint."""
 
     opened: tuple[str, ...] | None = None  # None where the file system does not tell.
-    executed: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Lines, from 1.
+    # Lines, from 1. Each is there as often as it ran, up to MOST_HITS.
+    executed: dict[str, tuple[int, ...]] = field(default_factory=dict)
     import_paths: tuple[str, ...] = ()  # Where in the tree an editable install was pointed.
     used_git: bool = False
+    marks: tuple[int, ...] = ()  # Those that were reached, repeated likewise.
 
 
 @dataclass(frozen=True)

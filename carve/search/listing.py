@@ -11,7 +11,7 @@ from carve.search.passes import PASSES, Pass
 from carve.search.passes.files import drop_id, file_edits
 from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
-from carve.search.survey import Survey
+from carve.search.survey import Stage, Survey
 from carve.tree.delta import Spans, combine
 from carve.tree.snapshot import Role
 
@@ -30,8 +30,9 @@ class Lister:
 
     def list_edits(self, survey: Survey, is_hurried: bool) -> Generator[None]:
         """Fill `survey.edits`, and yield after each slice of the work."""
-        level = survey.settings.level
-        passes = [it for it in PASSES if survey.stage in it.stages and level.reaches(it.level)]
+        level, stage = survey.settings.level, survey.stage
+        stage = stage if survey.settings.sweeps else min(stage, Stage.CHARS)
+        passes = [it for it in PASSES if stage in it.stages and level.reaches(it.level)]
         if any(it.reads_files for it in passes):
             yield from self._read(survey)
         assessed = Assessment(survey)

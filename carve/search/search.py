@@ -49,6 +49,7 @@ class Search:
         command: str = "",
         rejected: dict[int, int] | None = None,
         can_trace: bool = False,
+        lister: Lister | None = None,
     ) -> None:
         """`rejected` is kept up to date, and lets a later search go on from this one."""
         self._settings, self._odds = settings, Odds()
@@ -56,7 +57,7 @@ class Search:
         self._clues.read_output(tree, output)
         self._planner = Planner(self._odds, {} if rejected is None else rejected)
         self._merger = Merger(tree, self._odds)
-        self._lister = Lister()
+        self._lister = lister or Lister()
         self._stage = Stage.PRODUCTS
         self._running: dict[Proposal, int] = {}  # With the number of verdicts at its start.
         self._queue: list[Group] | None = None

@@ -35,3 +35,5 @@ class Settings:
     # Make only cuts that leave the file's syntax whole, and never drop the file itself.
     structure_only: bool = False
     keep_files: bool = False
+    # End by trying every single line, which makes the result 1-minimal at a run for each.
+    sweeps: bool = True

@@ -74,6 +74,12 @@ def test_the_users_own_sitecustomize_still_runs(python, traced, make_tree):
     assert (said, executed) == ("mine\n", {"main.py": (1, 2, 3, 4, 5)})
 
 
+@each_python
+def test_lines_are_counted_up_to_three(python, traced):
+    files = {"main.py": "for n in range(9):\n    if n < 2:\n        x = n\nx = 0\n"}
+    assert traced(files, python, "main.py")[1] == {"main.py": (1, 1, 1, 2, 2, 2, 3, 3, 4)}
+
+
 def test_another_tracer_does_not_displace_the_hook(traced):
     files = {"main.py": "import sys\nsys.settrace(None)\ndef f():\n    pass\nf()\n"}
     assert traced(files, sys.executable, "main.py")[1] == {"main.py": (1, 2, 3, 4, 5)}
@@ -84,7 +90,7 @@ def test_the_hook_has_only_syntax_that_python_2_shares():
     shared = """Module Expr Constant Import ImportFrom alias Assign Name Load Store If IfExp For Try
         ExceptHandler Raise With withitem Return Break FunctionDef arguments arg Call keyword
         Attribute Subscript Slice Tuple List Dict ListComp GeneratorExp comprehension BinOp Add
-        BitOr BoolOp And Or UnaryOp Not Compare Eq NotEq In NotIn Is Pass""".split()  # noqa: SIM905
+        BitOr BoolOp And Or UnaryOp Not Compare Eq NotEq LtE GtE In NotIn Is IsNot Pass""".split()  # noqa: SIM905
     # Of the syntax that has no node of its own, this refuses what came after Python 3.4.
     for node in ast.walk(ast.parse(source, feature_version=(3, 4))):
         assert type(node).__name__ in shared, ast.unparse(node)

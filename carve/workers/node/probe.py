@@ -61,8 +61,10 @@ class ProbeRunner:
         order = replace(self._order(task.argv, task, checkout), keep_children=keep_children)
         if task.trace:
             files = self.slot.files()
+            layout = checkout.layout if checkout else {}
+            marked = tracing.address_marks(self._notes, self.slot.root, layout)
             order.env.update(tracing.begin(self._notes, self.slot.root, files))
-            self.slot.restamp(files)
+            self.slot.restamp(path for path in files if path not in marked)
         try:
             seen = self._execute(order, checkout)
             if task.trace:

@@ -14,26 +14,33 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType  # noqa: F401
     from typing import Any  # noqa: F401
 
-    Recorder = Callable[[int], None]
+    Recorder = Callable[[int], bool]  # It says whether the line needs no more watching.
 
 # The ids of sys.monitoring that are not set aside for debuggers, coverage tools and profilers.
 _SPARE_TOOLS = (4, 3)
+_MOST_HITS = 3  # As in carve.oracle.observation, which cannot be imported here.
 _fsencode = getattr(os, "fsencode", str)  # type: Callable[[str], Any]
 _fsdecode = getattr(os, "fsdecode", str)  # type: Callable[[bytes], str]
 
 
 def _point_at_slot(root, origins, trace):
     # type: (str, list[str], str | None) -> None
-    def moved(path):
-        # type: (str) -> str
+    def inside(path):
+        # type: (str) -> str | None
+        """What follows the original directory in a path that leads into it."""
         for origin in origins:
             if (path + "/").startswith(origin + "/"):
                 # A linked environment is used where it lies.
                 is_inside = (sys.prefix + "/").startswith(origin + "/")
                 if is_inside and (path + "/").startswith(sys.prefix + "/lib"):
                     break
-                return root + path[len(origin) :]
-        return path
+                return path[len(origin) :]
+        return None
+
+    def moved(path):
+        # type: (str) -> str
+        rest = inside(path)
+        return path if rest is None else root + rest
 
     before = list(sys.path)
     # On a node that lacks the original directory, Python has skipped these.
@@ -44,7 +51,10 @@ def _point_at_slot(root, origins, trace):
                     with open(os.path.join(directory, name), "rb") as file:
                         paths = _fsdecode(file.read()).splitlines()
                     sys.path.extend(path for path in paths if moved(path) != path)
-    pointed = [moved(path) for path in sys.path if moved(path) != path]
+    # The slot may be mounted at the original's own path. What the command names is no install.
+    given = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    given = given if root in origins else []
+    pointed = [moved(path) for path in sys.path if inside(path) is not None and path not in given]
     sys.path[:] = map(moved, sys.path)
 
     # Import hooks that map each package to its place: those of setuptools and of `editables`.
@@ -57,7 +67,7 @@ def _point_at_slot(root, origins, trace):
     for table in filter(None, tables):
         for package, place in table.items():
             table[package] = moved(place)
-            if table[package] != place:
+            if inside(place) is not None:
                 pointed.append(os.path.dirname(table[package].replace("/__init__.py", "")))
     if trace and pointed:
         with open(os.path.join(trace, "import-paths"), "ab") as log:
@@ -66,7 +76,7 @@ def _point_at_slot(root, origins, trace):
 
 def _record_lines(root, trace):
     # type: (str, str) -> None
-    # Each line is written when it is first seen, so a crash, a hang or a fork loses nothing.
+    # Each line is written as it runs, so a crash, a hang or a fork loses nothing.
     # No file is held open, since the program may close it, and it may mock `os` as well.
     log, flags = os.path.join(trace, "python-lines"), os.O_WRONLY | os.O_APPEND | os.O_CREAT
     open_file, write, close = os.open, os.write, os.close
@@ -74,18 +84,20 @@ def _record_lines(root, trace):
 
     def new_recorder(path):
         # type: (str) -> Recorder
-        ending, seen = b" " + _fsencode(path) + b"\n", set()
+        ending = b" " + _fsencode(path) + b"\n"
+        hits = {}  # type: dict[int, int]
 
         def record(line):
-            # type: (int) -> None
-            if line not in seen:
-                seen.add(line)
+            # type: (int) -> bool
+            hits[line] = count = hits.get(line, 0) + 1
+            if count <= _MOST_HITS:
                 try:
                     file = open_file(log, flags, 0o666)
                     write(file, str(line).encode() + ending)
                     close(file)
                 except OSError:
                     pass
+            return count >= _MOST_HITS
 
         return record
 
@@ -104,7 +116,7 @@ def _record_lines(root, trace):
 
 def _monitor(recorder_of):
     # type: (Callable[[CodeType], Recorder | None]) -> bool
-    """From 3.12 on. A line costs nothing once seen, and no coverage tool can displace this."""
+    """From 3.12 on. A line soon costs nothing, and no coverage tool can displace this."""
     if not hasattr(sys, "monitoring"):
         return False
     import atexit
@@ -123,9 +135,7 @@ def _monitor(recorder_of):
     def on_line(code, line):
         # type: (CodeType, int) -> object
         record = recorder_of(code)
-        if record:
-            record(line)
-        return monitoring.DISABLE
+        return None if record and not record(line) else monitoring.DISABLE
 
     monitoring.use_tool_id(tool, "carve")
     monitoring.register_callback(tool, monitoring.events.PY_START, on_start)
