@@ -41,6 +41,7 @@ _RATE_HITS, _HURRIED_RATE_HITS, _MOST_RATE_RUNS = 20, 3, 200
 class Baseline:
     seen: Observation
     trace: Trace | None
+    rate: Rate
     is_resumed: bool = False  # The cache holds an earlier attempt at the same failure.
 
 
@@ -113,7 +114,8 @@ class FirstRuns:
         # A flaky run that passed has still opened and executed most of what a failing one does.
         if traced and trace and not judge.reproduces(traced) and traced.status != 0:
             trace = replace(trace, opened=None, executed={})
-        return Baseline(seen, trace, is_resumed)
+        rate = Rate(sum(map(judge.reproduces, runs)), len(runs))
+        return Baseline(seen, trace, rate, is_resumed)
 
     async def _require_passing(self, check: Check) -> Observation:
         seen = await self.judge.try_check(check, self.whole)

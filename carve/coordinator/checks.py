@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from carve.display import SHELL
 from carve.oracle.criteria import Criteria
-from carve.oracle.observation import Observation
-from carve.tree.tree import Candidate
+from carve.oracle.observation import Observation, Trace
+from carve.tree.tree import Candidate, Tree
 from carve.workers.task import Task
 
 
@@ -22,6 +22,9 @@ class Check:
     # None says that the candidate cannot pass, which saves the run.
     change: Callable[[Candidate], Candidate | None] = lambda candidate: candidate
     accepts: Callable[[Observation], bool] = lambda seen: seen.status == 0
+    runs: int = 1  # So many in a row must be accepted.
+    # With this, its runs are traced too. It gives the trace in the lines of the unchanged tree.
+    trace_back: Callable[[Tree, Trace], Trace] | None = None
     counted: bool = True  # Whether its runs are runs of the user's command.
     # Tells the verdicts made under this check from others in the same cache.
     key: int = 0
@@ -34,3 +37,16 @@ def must_pass(command: str) -> Check:
         lambda task: replace(task, argv=(*SHELL, command), criteria=Criteria()),
         counted=False,
     )
+
+
+def with_check(trace: Trace | None, tree: Tree, check: Check, passed: Observation) -> Trace | None:
+    """A tree's trace, with all that only the check opened and ran."""
+    if not (trace and passed.trace and check.trace_back):
+        return trace
+    other = check.trace_back(tree, passed.trace)
+    executed = {
+        path: tuple(sorted({*trace.executed.get(path, ()), *other.executed.get(path, ())}))
+        for path in trace.executed.keys() | other.executed.keys()
+    }
+    opened = None if trace.opened is None else tuple({*trace.opened, *(other.opened or ())})
+    return replace(trace, opened=opened, executed=executed)

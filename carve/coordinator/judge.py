@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from carve.coordinator.cache import Cache, Verdict
-from carve.coordinator.checks import Check
+from carve.coordinator.checks import Check, with_check
 from carve.coordinator.pace import Pace
 from carve.coordinator.repeats import Rate, RepeatPolicy, Repeats
 from carve.coordinator.sampler import Sampler, end, together
@@ -20,6 +20,8 @@ from carve.workers.pool.pool import Pool
 from carve.workers.task import Task
 from carve.workers.wire import pack
 
+# From so many candidates at once, more of them save fewer rounds than checks in the same round do.
+_SHARED_WIDTH = 8
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
 # What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
 PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
@@ -40,9 +42,12 @@ class Judge:
     check, and it remembers its verdicts. Others change the question only through its methods.
     """
 
-    def __init__(self, pool: Pool, task: Task, cache: Cache, repeats: Repeats) -> None:
+    def __init__(
+        self, pool: Pool, task: Task, cache: Cache, repeats: Repeats, sampler: Sampler | None = None
+    ) -> None:
+        """With another judge's `sampler`, the two share one budget."""
         self.pool, self.cache = pool, cache
-        self.sampler, self.policy = Sampler(pool), RepeatPolicy(repeats)
+        self.sampler, self.policy = sampler or Sampler(pool), RepeatPolicy(repeats)
         self.pace = Pace(pool, task.limits.seconds)
         self.cached = 0
         self.last_failure = ""  # The output of the latest run that reproduced.
@@ -63,8 +68,17 @@ class Judge:
     @property
     def seconds(self) -> float:
         """How long it takes to accept a candidate, one run after another."""
-        usual = (pace.usual for pace in (self.pace, *self._checks.values()))
-        return sum(run.seconds + run.teardown_seconds for run in usual if run)
+        usual = [
+            (1, self.pace.usual),
+            *((it.runs, pace.usual) for it, pace in self._checks.items()),
+        ]
+        return sum(runs * (run.seconds + run.teardown_seconds) for runs, run in usual if run)
+
+    @property
+    def width(self) -> int:
+        """How many candidates to judge at once. A wide pool leaves room for their checks."""
+        shared = self.pool.width // (1 + len(self._checks))
+        return shared if shared >= _SHARED_WIDTH and self.sampler.may_guess else self.pool.width
 
     def change_task(self, **changes: Any) -> None:
         self._task = replace(self._task, **changes)
@@ -153,6 +167,15 @@ class Judge:
             self.last_miss = seen
         return seen
 
+    async def trace(self, candidate: Candidate) -> Observation:
+        """A traced run, whose trace also has what the checks need. It is never a verdict."""
+        checks = [it for it in self._checks if it.trace_back and it.change(candidate)]
+        others = (self.try_check(check, candidate, trace=True) for check in checks)
+        seen, *passed = await together([self.sample(candidate, trace=True), *others])
+        for check, run in zip(checks, passed, strict=True):
+            seen = replace(seen, trace=with_check(seen.trace, candidate.tree, check, run))
+        return seen
+
     async def try_check(
         self, check: Check, candidate: Candidate, patient: bool = False, **changes: Any
     ) -> Observation:
@@ -202,9 +225,12 @@ class Judge:
         """Return the run of the first check that the candidate does not pass."""
 
         async def attempt(check: Check) -> Observation | None:
-            seen = await self.try_check(check, candidate, patient, argv=task.argv, cold=task.cold)
-            if not check.accepts(seen):
-                return seen
+            for _ in range(check.runs):
+                seen = await self.try_check(
+                    check, candidate, patient, argv=task.argv, cold=task.cold
+                )
+                if not check.accepts(seen):
+                    return seen
             if patient:
                 self._checks[check].expect(seen)
             return None

@@ -109,7 +109,7 @@ class Loop:
 
     def _fill(self) -> None:
         search, judge = self._search, self._judge
-        width, room = judge.pool.width, judge.sampler.runs_left
+        width, room = judge.width, judge.sampler.runs_left
         self._has_room = width > len(self._flying) and room > 0
         while len(self._flying) < width and room > 0:
             if self._verdicts >= self._next_check:
@@ -185,7 +185,7 @@ class Loop:
         return _Answer(await self._judge.decide(proposal.candidate, patient=proposal.patient))
 
     async def _trace(self, proposal: Proposal) -> _Answer:
-        seen = await self._judge.sample(proposal.candidate, trace=True)
+        seen = await self._judge.trace(proposal.candidate)
         return _Answer(Verdict(self._judge.reproduces(seen), seen.excerpt), seen.trace)
 
     async def _check_best(self) -> _Answer:

@@ -5,11 +5,11 @@ import contextlib
 import enum
 import math
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from carve.coordinator.arguments import shrink_command
 from carve.coordinator.baseline import Baseline, FirstRuns, emptied
-from carve.coordinator.checks import must_pass
+from carve.coordinator.checks import Check, must_pass, with_check
 from carve.coordinator.doubts import Inquiry
 from carve.coordinator.history import History
 from carve.coordinator.journal import Journal, Moment
@@ -17,9 +17,10 @@ from carve.coordinator.judge import Collision, Judge
 from carve.coordinator.loop import Doubt, Loop
 from carve.coordinator.pace import load_of
 from carve.coordinator.refusals import FailsWhenEmpty
-from carve.coordinator.repeats import FRAGILE_RUNS, STEADY_RUNS, Rate, Repeats
+from carve.coordinator.repeats import FRAGILE_RUNS, Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns
 from carve.errors import CarveError
+from carve.oracle.observation import Observation
 from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Settings
@@ -32,8 +33,9 @@ _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 2e-8
 _WIND_DOWN_SECONDS = 0.5
 # The last check of a flaky failure is long enough to expect so many failures.
 _FINAL_HITS, _MOST_FINAL_RUNS = 10, 100
-# That of a steady one gets one round, or this share of the runs.
-_RUNS_PER_FINAL_RUN = 50
+# That of a steady one notices, 49 times in 50, that cuts have brought its rate down to 60%. It gets
+# no more than this share of a budget, and never less than one round.
+_STEADY_FINAL_RUNS, _FINAL_SHARE = 8, 0.08
 
 
 class Status(enum.StrEnum):
@@ -83,6 +85,11 @@ class Reduction:
         in_doubt = self._doubt and not self._doubt.collision
         return self._history.confirmed if in_doubt else self._history.best
 
+    @property
+    def first_rate(self) -> Rate | None:
+        """The whole tree's, if the failure was flaky or cuts have made it so."""
+        return self.judge.policy.rate or (self.final_rate and self.baseline.rate)
+
     async def start(self) -> Baseline:
         """Lock onto the failure, and pick up what the cache holds of an earlier attempt."""
         judge, plan = self.judge, self.plan
@@ -111,13 +118,28 @@ class Reduction:
         self._note_moment()
         return baseline
 
+    def add_check(self, check: Check, passed: Observation) -> None:
+        """From now on every cut must pass it. `passed` is a run in which `best` did."""
+        self.judge.add_check(check, passed)
+        if self.best is self.whole:
+            trace = with_check(self.baseline.trace, self.whole, check, passed)
+            self.baseline = replace(self.baseline, trace=trace)
+
     @contextlib.asynccontextmanager
-    async def within_budget(self) -> AsyncIterator[None]:
-        """End a step where only enough is left for the last check. `status` then says so."""
-        max_runs = self.plan.max_runs
-        self.judge.sampler.allow(max_runs and max_runs - self._runs_to_reserve())
+    async def within_budget(self, share: float = 1) -> AsyncIterator[None]:
+        """End a step where only enough is left for the last check. `status` then says so.
+
+        A step that must leave room for others gets only a `share` of what is left before that.
+        """
+        max_runs, runs, seconds = (
+            self.plan.max_runs,
+            self.judge.pool.runs,
+            self._seconds_to_search(),
+        )
+        left = (max_runs or 0) - self._runs_to_reserve() - runs
+        self.judge.sampler.allow(max_runs and runs + math.floor(share * left))
         try:
-            async with asyncio.timeout(self._seconds_to_search()) as self._deadline:
+            async with asyncio.timeout(seconds and share * seconds) as self._deadline:
                 await self.judge.pool.ready()
                 yield
         except OutOfRuns, TimeoutError:
@@ -210,10 +232,16 @@ class Reduction:
         judge, candidate = self.judge, written.candidate()
         count = min(self._final_runs(), judge.sampler.runs_left)
         try:
-            if judge.policy.rate is None:
+            if not self._checks_at_once:
                 rule = self.plan.repeats.fixed or Threshold(count, count)
-                at_once = count if self._checks_at_once else 1
-                return await judge.holds(candidate, rule, at_once, cold=True)
+                return await judge.holds(candidate, rule, cold=True)
+            if judge.policy.rate is None:
+                # An uncut tree has had its runs in the baseline.
+                count = 1 if self.best is self.whole else count
+                rate = await judge.measure(candidate, count, cold=True)
+                is_shaken = rate.misses or judge.policy.is_stricter
+                self.final_rate = rate if is_shaken and rate.hits else None
+                return not rate.misses and await judge.passes_checks(candidate, cold=True)
             rate = self.final_rate = await judge.measure(candidate, count, cold=True)
             while (answer := self._inquiry.steady_rule.decide(rate.hits, rate.misses)) is None:
                 if not self._has_budget_left():
@@ -240,18 +268,15 @@ class Reduction:
 
     def _affordable_runs(self) -> int:
         """A cut may have made a steady failure flaky, and one run would often miss that."""
-        pool, plan = self.judge.pool, self.plan
+        judge, plan = self.judge, self.plan
+        count = FRAGILE_RUNS if judge.policy.fragile else _STEADY_FINAL_RUNS
         if plan.max_runs:
-            count = plan.max_runs // _RUNS_PER_FINAL_RUN
-        elif self.judge.policy.fragile and not plan.time_budget:
-            return FRAGILE_RUNS
-        elif self.best is self.whole:
-            count = 1
-        else:
-            count = max(pool.width, pool.runs // _RUNS_PER_FINAL_RUN)
+            count = min(count, math.floor(_FINAL_SHARE * plan.max_runs))
         if plan.time_budget:
-            count = min(count, pool.width)
-        return max(1, min(count, STEADY_RUNS))
+            round_seconds = max(judge.seconds, 0.001) * load_of(judge.pool)
+            rounds = math.floor(_FINAL_SHARE * plan.time_budget / round_seconds)
+            count = min(count, max(1, rounds) * judge.pool.width)
+        return max(1, count)
 
     @property
     def _checks_at_once(self) -> bool:
@@ -260,7 +285,7 @@ class Reduction:
 
     def _runs_to_reserve(self) -> int:
         """Warm output can fool the last probes, and then an earlier tree needs a check too."""
-        runs = self._final_runs() + sum(check.counted for check in self.judge.checks)
+        runs = self._final_runs() + sum(check.runs * check.counted for check in self.judge.checks)
         return runs * (2 if self.judge.task.warm else 1)
 
     def _seconds_to_search(self) -> float | None:

@@ -59,6 +59,11 @@ class RepeatPolicy:
         """Whether the failure is allowed to miss some runs."""
         return bool(self.rate or self.asked.fixed)
 
+    @property
+    def is_stricter(self) -> bool:
+        """Whether some cut has made a steady failure flaky."""
+        return not self.by_chance and (bool(self.fragile) or self.rule != Threshold())
+
     def rule_for(self, cut: Delta) -> Rule:
         is_fragile = self.rule == Threshold() and any(map(cut.overlaps, self.fragile))
         return Threshold(FRAGILE_RUNS, FRAGILE_RUNS) if is_fragile else self.rule

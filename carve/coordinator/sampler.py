@@ -53,10 +53,13 @@ class Sampler:
         return sys.maxsize if self._max_runs is None else self._max_runs - started
 
     @property
+    def may_guess(self) -> bool:
+        """Whether a run may be made that another's verdict could make needless."""
+        return self._max_runs is None
+
+    @property
     def spare_slots(self) -> int:
-        """Those that a run may take on a guess. Under a budget there are none."""
-        is_free = self._max_runs is None
-        return is_free * (self._pool.width - max(self._waiting, self._pool.busy))
+        return self.may_guess * (self._pool.width - max(self._waiting, self._pool.busy))
 
     async def run(
         self, task: Task, candidate: Candidate, pace: Pace, sound: Candidate, counted: bool = True
