@@ -5,6 +5,7 @@ The guesses are rounded from how each kind fared on the corpus. Verdicts soon co
 
 import enum
 import functools
+import math
 from typing import NamedTuple
 
 from carve.languages.language import Part
@@ -146,3 +147,15 @@ RETRY_FAR_SMALLER = EditKind(DOUBTFUL, 0.8, "far smaller", "retry")
 # That a cut which succeeded alone clashes with the others, and still does after a subset test.
 CLASH = EditKind(SPARE, 0.03, "", "merge")
 LATE_CLASH = EditKind(SPARE, 0.002, "after subsets", "merge")
+
+# Leaving changes out of a patch.
+NAMED_CHANGE_ALONE = EditKind(OPEN, 0.6, "named", "all other changes")
+NEEDED_CHANGE_ALONE = EditKind(OPEN, 0.4, "needed", "all other changes")
+DEPENDENT_CHANGES = EditKind(OPEN, 0.4, "dependent", "change")
+SWEPT_CHANGE = EditKind(DOUBTFUL, 0.8, "last sweep", "change")
+
+
+def change(risk: float) -> EditKind:
+    """The risk is rounded, so that like changes share their odds."""
+    prior = min(0.7, 2 ** (round(2 * math.log2(risk)) / 2))
+    return EditKind(SPARE if prior < tuning.BULK_RISK else OPEN, prior, "", "change")

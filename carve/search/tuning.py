@@ -119,3 +119,14 @@ MAX_NAMED_BYTES, MAX_VIEWED_BYTES, MAX_LEXED_BYTES = 2 << 20, 1 << 20, 300_000
 MAX_PARSED_BYTES, MAX_CHECKED_BYTES = 1 << 18, 300_000
 # Deeper nesting would exhaust Python's stack.
 MAX_DEPTH = 80
+
+# Patches
+
+# The risks of a patch's changes add up to this. One change is usually the cause, and with this sum
+# a full group holds half of them.
+NEEDED_CHANGES = 1.5
+# How many times likelier a change is to be the cause if the failure names its function, if neither
+# version ran it or opened its file, and if the first failing commit did not make it.
+NAMED_CHANGE, IDLE_CHANGE, UNOPENED_CHANGE, OTHER_COMMITS_CHANGE = 30, 0.02, 0.0005, 0.002
+# At one time, so many of the likeliest changes are offered to be tried alone.
+KEPT_ALONE = 12

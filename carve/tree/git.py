@@ -39,6 +39,14 @@ class Git:
             raise CarveError(f"git {arguments[0]}: {os.fsdecode(complaint).strip()}")
         return "" if process.returncode else os.fsdecode(output).removesuffix("\n")
 
+    def commit(self, revision: str) -> str:
+        """The hash of the one commit that a user's word names, or an empty string."""
+        name = revision if "\0" not in revision and not revision.startswith(("-", "^")) else ""
+        # In two steps, since nothing can be appended to a revision such as `:/subject`.
+        for suffix in ("", "^{commit}"):
+            name = name and self("rev-parse", "--verify", "--quiet", name + suffix, may_fail=True)
+        return name
+
     def path(self, name: str) -> Path:
         """Where a file of .git lies, which in a linked worktree is not obvious."""
         return (self.directory / self("rev-parse", "--git-path", name)).resolve()

@@ -60,11 +60,7 @@ def read_history(directory: Path, good: str, bad: str) -> CommitRange:
     is_shallow = git("rev-parse", "--is-shallow-repository") == "true"
 
     def resolve(option: str, revision: str) -> str:
-        name = revision if "\0" not in revision and not revision.startswith(("-", "^")) else ""
-        # In two steps, since nothing can be appended to a revision such as `:/subject`.
-        for suffix in ("", "^{commit}"):
-            name = name and here("rev-parse", "--verify", "--quiet", name + suffix, may_fail=True)
-        if not name:
+        if not (name := here.commit(revision)):
             hint = f". {_UNSHALLOW}" if is_shallow else ""
             raise CarveError(f"{option} {revision!r} does not name one commit in {top}{hint}")
         return name

@@ -25,14 +25,14 @@ def product_edits(assessed: Assessment) -> Iterator[Edit]:
     for path in tree.layout:
         entry = tree.snapshot.entries[path]
         is_listed = inside is not None and path.startswith(inside)
-        if entry.role is Role.CUT and not is_listed and _is_product(path, entry):
+        if entry.role is Role.CUT and not is_listed and is_product(path, entry):
             inside = path + "/"
             yield Edit(
                 hash((path_seed(path), -2)), kinds.PRODUCT, path, None, 1, names=(stem_of(path),)
             )
 
 
-def _is_product(path: str, entry: Entry) -> bool:
+def is_product(path: str, entry: Entry) -> bool:
     name = path.rpartition("/")[2]
     if entry.kind is Kind.DIRECTORY:
         return name in _PRODUCT_DIRECTORIES
