@@ -46,6 +46,9 @@ def _summary(result: ReduceResult) -> list[str]:
         lines.append(f"  failed   {result.rate_before} before, {result.rate_after or '?'} after")
     if result.prerequisites:
         lines.append(f"  needs    {', '.join(result.prerequisites)}")
+    if result.private:
+        names = ", ".join(result.private[:5]) + ", …" * (len(result.private) > 5)
+        lines.append(f"  private  {names}: in the result, but in no page")
     state = "verified" if result.verified else "not checked again"
     lines.append(f"  result   {result.path} ({state})")
     if result.status != "completed":

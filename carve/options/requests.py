@@ -196,7 +196,7 @@ class BundleRequest(Project):
     files: Texts = option("A source file, from the run's directory.", "PATH", flags="--file")
     input: Location = option("A file or directory, passed on as $CARVE_INPUT[_DIR].")
     command: Command = option("Replay this instead of the recorded command.")
-    include_evidence: Flag = option("Add the original logs, unchanged.")
+    include_evidence: Flag = option("Add the original logs, with secrets masked.")
     include_env: VariableNames = option("Share the recorded values of these variables.")
     env_file: Location = option("Values to share: .env, or JSON (null unsets).")
     max_bundle_bytes: Bytes[int] = option("Refuse a larger bundle.", default=512 << 20)

@@ -1,6 +1,7 @@
 """Reading a finished run: which conditions held, and what failed."""
 
 import signal
+from collections.abc import Mapping
 from dataclasses import replace
 from types import FrameType
 
@@ -8,6 +9,7 @@ from carve.oracle.criteria import Criteria, Pattern, Stream
 from carve.oracle.fingerprint import find_failures
 from carve.oracle.normalise import Site
 from carve.oracle.observation import Ending, Observation
+from carve.oracle.secrets import mask_variables
 from carve.oracle.xml_report import read_report, state_of
 
 # CPU time, so that a busy machine does not change the answer.
@@ -24,11 +26,17 @@ def _interrupt(_number: int, _frame: FrameType | None) -> None:
 
 
 def observe(
-    run: Observation, stdout: bytes, stderr: bytes, criteria: Criteria, report_path: str
+    run: Observation,
+    stdout: bytes,
+    stderr: bytes,
+    criteria: Criteria,
+    report_path: str,
+    env: Mapping[str, str],
 ) -> Observation:
     """Complete the observation of a run. Call it on a main thread, where a regex can be stopped."""
     out, err = stdout.decode(errors="replace"), stderr.decode(errors="replace")
-    excerpt = (_shorten(out) + _shorten(err)).replace(run.root + "/", "")
+    masked = mask_variables(out, env), mask_variables(err, env)
+    excerpt = "".join(map(_shorten, masked)).replace(run.root + "/", "")
     run = replace(run, excerpt=excerpt)
     if run.ending not in (Ending.EXITED, Ending.TIMEOUT):
         return run
@@ -50,7 +58,7 @@ def observe(
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     site = Site(run.root, run.moving)
-    run = replace(run, failures=find_failures(out, err, site, criteria.fingerprint))
+    run = replace(run, failures=find_failures(*masked, site, criteria.fingerprint))
     try:
         held, marked = tuple(map(holds, criteria.patterns)), tuple(map(holds, criteria.markers))
     except _TooSlow as slow:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-_NUMBER, _WORD, _RUN, _ANY = "\x01", "\x02", "\x03", "\x04"
+_NUMBER, _WORD, _RUN, ANY = "\x01", "\x02", "\x03", "\x04"
 # A number may be a hexadecimal id whose samples happened to hold only digits.
-_GAPS = {_NUMBER: r"[-+.0-9a-fA-F]+?", _WORD: r"[-+.\w]+?", _RUN: r"\S*?", _ANY: r"[\s\S]*?"}
+_GAPS = {_NUMBER: r"[-+.0-9a-fA-F]+?", _WORD: r"[-+.\w]+?", _RUN: r"\S*?", ANY: r"[\s\S]*?"}
 _MASK = "([\x01-\x04])"
 _NUMERIC = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _WHEN = r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(?:\.\d+)?"
@@ -61,8 +61,8 @@ def _mask_chunk(column: Sequence[str]) -> str:
     if len(set(column)) == 1:
         return column[0]
     if column[0].isspace():
-        return _ANY
-    stamped = [re.sub(_STAMP, _ANY, chunk) for chunk in column]
+        return ANY
+    stamped = [re.sub(_STAMP, ANY, chunk) for chunk in column]
     rows = [re.findall(_TOKEN, chunk) for chunk in stamped]
     if len({len(row) for row in rows}) == 1:
         tokens = [_mask_token(tokens) for tokens in zip(*rows, strict=True)]
@@ -97,6 +97,6 @@ def _align(rows: list[list[str]]) -> str:
         merged: list[str] = []
         matcher = SequenceMatcher(str.isspace, common, row, autojunk=False)
         for tag, start, end, _, _ in matcher.get_opcodes():
-            merged += common[start:end] if tag == "equal" else [_ANY]
+            merged += common[start:end] if tag == "equal" else [ANY]
         common = merged
-    return re.sub(r"\s*\x04[\s\x04]*", _ANY, "".join(common))
+    return re.sub(r"\s*\x04[\s\x04]*", ANY, "".join(common))

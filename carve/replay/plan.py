@@ -1,11 +1,11 @@
 """repro.json: what a replay runs, and how it reads the result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from carve.oracle.criteria import Criteria
 from carve.plain import from_plain, to_plain
-from carve.replay.redaction import map_strings
+from carve.replay.redaction import Redactor, map_strings, variables_in
 from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 
 PLAN_FILE = "repro.json"
@@ -46,6 +46,16 @@ class ReplayPlan:
     artifacts: str | None = None
     max_output_bytes: int = MAX_OUTPUT_BYTES
     max_total_output_bytes: int = MAX_TOTAL_OUTPUT_BYTES
+
+    def redacted(self, redactor: Redactor) -> "ReplayPlan":
+        """Fit to be shared. The receiver must set a variable for each secret in the commands."""
+        criteria = tuple(
+            replace(it, fingerprint=it.fingerprint and redactor.loosen(it.fingerprint))
+            for it in self.experiment.criteria
+        )
+        experiment = replace(self.experiment, criteria=criteria).with_text(redactor.hide)
+        required = dict.fromkeys((*self.required_env, *variables_in(repr(experiment))))
+        return replace(self, experiment=experiment, required_env=tuple(required))
 
 
 def patient_timeout(seconds: float) -> float:

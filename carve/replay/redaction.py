@@ -1,17 +1,20 @@
-"""Keeping this machine's paths and environment values out of what is shared."""
+"""Keeping this machine's paths and secrets out of what is shared."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from carve.oracle.fingerprint import Fingerprint
+from carve.oracle.secrets import Secrets, is_secret_name
+from carve.oracle.template import ANY
+from carve.plain import from_plain, to_plain
+from carve.tree.text import is_wide
 from carve.workers.node.redirect import redirect
 
 SOURCE, HOME = "{carve:source}", "{carve:home}"
 _PLACEHOLDER = re.compile(r"\{carve:(source|home|env:([^}]+))\}")
-# A shorter value, such as 1 or UTC, turns up in any text by chance.
-_SHORTEST_SECRET = 8
 # A slot's tree, its temporary directory, and a node's copy of the prerequisites.
 _SCRATCH = re.compile(
     r"(?<![\w./-])(?:file://)?(?:/[\w.@+-]+)*?/carve-[\w-]+/(?:[\w.-]+/)*?"
@@ -22,24 +25,64 @@ _SCRATCH = re.compile(
 @dataclass(frozen=True)
 class Redactor:
     origins: tuple[str, ...]
-    secrets: Mapping[str, str | None] = field(default_factory=dict)
+    secrets: Secrets = field(default_factory=Secrets)
 
     def hide(self, text: str) -> str:
         """Put placeholders where a replay must put its own paths and values."""
-        for name, value in sorted(self.secrets.items(), key=lambda item: -len(item[1] or "")):
-            if value and len(value) >= _SHORTEST_SECRET:
-                text = text.replace(value, f"{{carve:env:{name}}}")
-        return self.hide_paths(text)
+        return self._hide_paths(self.secrets.mask(text, "{{carve:env:{}}}".format, pieces=False))
 
-    def hide_paths(self, text: str) -> str:
+    def show(self, text: str) -> str:
+        """The same for a reader, who stands in the source's directory."""
+        text = _SCRATCH.sub(lambda match: "$TMPDIR" if match["tmp"] else ".", self.mask(text))
+        return spell(self._hide_paths(text))
+
+    def mask(self, text: str) -> str:
+        """For a reader on this machine, who may know its paths."""
+        return self.secrets.mask(text, "${}".format)
+
+    def loosen(self, fingerprint: Fingerprint) -> Fingerprint:
+        """Let any text stand for a secret, since a message may have clipped or escaped it."""
+
+        def loose(text: str) -> str:
+            text = self.secrets.mask(text, lambda _: ANY)
+            # The node has put these in the place of the secrets that it knew.
+            return re.sub(r"\$(\w+)", lambda it: ANY if is_secret_name(it[1]) else it[0], text)
+
+        return from_plain(Fingerprint, map_strings(to_plain(fingerprint), loose))
+
+    def blank(self, data: bytes, is_output: bool = False) -> bytes:
+        """Put stars in the place of secrets, so that every offset and line stays where it is.
+
+        In source, only credentials are looked for, and only whole.
+        """
+        encoding, errors, width = "utf-8", "surrogateescape", 1
+        if is_wide(data) and len(data) % 2 == 0:
+            encoding, errors, width = (
+                f"utf-16-{'le' if data[0] == 0xFF else 'be'}",
+                "surrogatepass",
+                2,
+            )
+        secrets = self.secrets if is_output else self.secrets.credentials
+        text, parts, at = data.decode(encoding, errors), [], 0
+        for start, end, _ in secrets.find(text, pieces=is_output):
+            stars = re.sub(
+                r"[^\r\n]+",
+                lambda it: "*" * (len(it[0].encode(encoding, errors)) // width),
+                text[start:end],
+            )
+            parts += [text[at:start], stars]
+            at = end
+        return ("".join(parts) + text[at:]).encode(encoding, errors) if parts else data
+
+    def _hide_paths(self, text: str) -> str:
         home = os.path.expanduser("~")
         homes = tuple({home.rstrip("/"), os.path.realpath(home).rstrip("/")} - {""})
         return redirect(redirect(text, self.origins, SOURCE), homes, HOME)
 
-    def show(self, text: str) -> str:
-        """The same for a reader, who stands in the source's directory."""
-        text = _SCRATCH.sub(lambda match: "$TMPDIR" if match["tmp"] else ".", text)
-        return spell(self.hide(text))
+
+def variables_in(text: str) -> list[str]:
+    """Those whose values `fill` will ask for."""
+    return [name for _, name in _PLACEHOLDER.findall(text) if name]
 
 
 def spell(text: str) -> str:

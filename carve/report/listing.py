@@ -4,7 +4,7 @@ import bisect
 import codecs
 import enum
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,18 +66,29 @@ class Listing:
     is_clipped: bool = False
 
 
-def listings(tree: Tree, with_cut_text: bool) -> tuple[list[Listing], int]:
+@dataclass(frozen=True)
+class Discretion:
+    """What a page must not show."""
+
+    why_private: Callable[[str], str | None] = lambda _path: None
+    blank: Callable[[bytes], bytes] = lambda data: data  # It moves no byte.
+
+
+def listings(tree: Tree, with_cut_text: bool, discretion: Discretion) -> tuple[list[Listing], int]:
     """The first files, and how many more there are."""
     entries, paths = tree.snapshot.entries, survivors(tree)
     # Files that were cut into say more than those that --keep held whole.
     shown = sorted(sorted(paths, key=lambda path: entries[path].role)[:MAX_FILES])
-    texts = sorted((path for path in shown if entries[path].lines), key=tree.lines)
-    found = {path: Listing(path, describe_opaque(entries[path])) for path in shown}
+    private = {
+        path: describe_private(why) for path in shown if (why := discretion.why_private(path))
+    }
+    texts = sorted((it for it in shown if entries[it].lines and it not in private), key=tree.lines)
+    found = {it: Listing(it, private.get(it) or describe_opaque(entries[it])) for it in shown}
     kept_room, cut_room = _KEPT_ROOM, _CUT_ROOM
     for done, path in enumerate(texts):
         # The smallest come first, and leave what they do not need to the others.
         left = len(texts) - done
-        file = _File(tree.original(path), tree.layout[path], with_cut_text)
+        file = _File(discretion.blank(tree.original(path)), tree.layout[path], with_cut_text)
         rows, is_clipped = file.rows(kept_room // left)
         kept_room -= (spent := file.spent)
         blocks = file.with_folds(rows, is_clipped, cut_room // left)
@@ -92,6 +103,10 @@ def survivors(tree: Tree) -> list[str]:
     entries = tree.snapshot.entries
     filled = {path.rpartition("/")[0] for path in tree.layout}
     return [p for p in tree.layout if entries[p].role in (Role.CUT, Role.KEEP) and p not in filled]
+
+
+def describe_private(why: str) -> str:
+    return f"Not shown, since {why}. The result holds this file"
 
 
 def describe_opaque(entry: Entry) -> str:

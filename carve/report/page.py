@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from carve.display import printable
 from carve.report import charts
-from carve.report.listing import Fold, listings
+from carve.report.listing import Discretion, Fold, listings
 from carve.tree.snapshot import Kind, Role, parent_of
 from carve.tree.tree import Size, Tree
 from carve.units import plural, show_bytes, show_duration
@@ -60,6 +60,7 @@ class Story:
     seconds: float
     samples: Sequence[Sample]
     edits: Sequence[Edits]
+    discretion: Discretion
 
 
 def render(story: Story, with_cut_text: bool) -> str:
@@ -72,7 +73,7 @@ def render(story: Story, with_cut_text: bool) -> str:
     pool: dict[str, Sequence[int]] = {
         name: [getattr(sample, name) for sample in samples] for name in ("busy", "slots", "nodes")
     }
-    files, more_files = listings(story.tree, with_cut_text)
+    files, more_files = listings(story.tree, with_cut_text, story.discretion)
     dropped = _dropped(story.tree) if with_cut_text else []
     return _template().render(
         story=story,

@@ -57,6 +57,8 @@ jobs:
             echo "Nothing fails." >>"$GITHUB_STEP_SUMMARY"
             exit 0
           fi
+          # The artifact must not hold a .env file, a key or anything else that is private.
+          jq -j '.private[]? | "carve-out/\(.)\u0000"' <<<"$result" | xargs -0 rm -f
           # GitHub drops a summary of over 1 MiB.
           [ ! -e carve-out/REPRO.md ] || head -c 1000000 carve-out/REPRO.md >>"$GITHUB_STEP_SUMMARY"
           exit 1

@@ -25,8 +25,13 @@ carve:
         --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
       printf '%s\n' "$result"
       [ ! -e carve-out/REPRO.md ] || cat carve-out/REPRO.md
-      printf '%s' "$result" |
-        "$CARVE_VENV/bin/python" -Ic 'import json, sys; sys.exit(json.load(sys.stdin)["status"] != "no_failure")'
+      # The artifact must not hold a .env file, a key or anything else that is private.
+      printf '%s' "$result" | "$CARVE_VENV/bin/python" -Ic '
+      import json, os, sys
+      result = json.load(sys.stdin)
+      for path in result.get("private", ()):
+          os.remove("carve-out/" + path)
+      sys.exit(result["status"] != "no_failure")'
   artifacts:
     when: on_failure
     expose_as: reproduction

@@ -114,7 +114,7 @@ def test_values_are_shared_only_when_asked(make_tree, replay, all_text, tmp_path
     assert replay(shared.path, ABSENT="here").returncode == 1
 
     logs = bundled(source, include_evidence=True).path / "logs"
-    assert (logs / "trials/001/stdout.txt").read_text() == "error: opensesame\n"
+    assert (logs / "trials/001/stdout.txt").read_text() == "error: **********\n"
 
 
 @pytest.mark.parametrize("variable", ["$FAILTRACE_INPUT", "$CARVE_INPUT_DIR/a"])

@@ -13,7 +13,7 @@ from carve.commands.reduce.output import Destination
 from carve.errors import CarveError
 from carve.options.groups import Selection
 from carve.options.requests import ReduceRequest
-from carve.report.listing import Fate, Fold, Row, listings
+from carve.report.listing import Discretion, Fate, Fold, Row, listings
 from carve.report.page import Edits, Sample, Story, render
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Delta, combine
@@ -58,6 +58,7 @@ def tree_of(make_tree, tmp_path):
 def story(whole, delta, text="text"):
     tree = whole.candidate(delta).tree
     return Story(
+        discretion=Discretion(),
         tree=tree,
         before=whole.size,
         command=text,
@@ -125,7 +126,7 @@ def test_rows_and_folds_account_for_every_line(tree_of, seed):
     spans = combine((at, min(len(data), at + chance.randint(1, 60)), b"") for at in starts)
     tree = tree_of({"f": data}).candidate(Delta(cut={"f": spans})).tree
     for with_cut_text in (True, False):
-        (file,), _ = listings(tree, with_cut_text)
+        (file,), _ = listings(tree, with_cut_text, Discretion())
         rows = [row for row in file.blocks if isinstance(row, Row)]
         kept = "".join(part.text for row in rows for part in row.parts if part.fate is Fate.KEPT)
         assert kept == "".join(tree.read("f").decode("utf-8-sig").splitlines())

@@ -9,6 +9,7 @@ from pathlib import Path
 from carve.commands.bundle import files as bundle_files
 from carve.commands.bundle.input import minimization_of, with_input, with_minimized
 from carve.commands.bundle.page import bundle_page
+from carve.commands.bundle.secrets import redactor_for, without_secrets
 from carve.commands.bundle.subject import Subject, of_result, of_run
 from carve.commands.command import as_argv, directory_of
 from carve.commands.minimize.variables import is_json, read_variables
@@ -21,7 +22,7 @@ from carve.options.requests import BundleRequest
 from carve.replay.kit import write_kit
 from carve.replay.manifest import walk
 from carve.replay.plan import ReplayPlan
-from carve.replay.redaction import Redactor, spell
+from carve.replay.redaction import spell
 from carve.tree.scan import RESULT_MARKER
 from carve.tree.text import MAX_TEXT_BYTES
 from carve.workers.scratch import Scratch
@@ -64,17 +65,19 @@ def _bundle(request: BundleRequest) -> BundleResult:
     with Scratch() as scratch:
         subject = _subject(request, directory, scratch)
         shared = _shared_env(request, subject, directory)
-        files = subject.files | subject.evidence
-        sizes = (file.lstat().st_size for file in files.values() if file.is_file())
+        origins = (subject.files | subject.evidence).values()
+        sizes = (file.lstat().st_size for file in origins if file.is_file())
         bundle_files.require_room(sum(sizes), request.max_bundle_bytes)
+        redactor = redactor_for(subject, shared)
+        subject = without_secrets(subject, redactor, scratch)
         naming = _naming_origin(subject)
-        plan = _plan(subject, shared, bool(naming))
+        plan = _plan(subject, shared, bool(naming)).redacted(redactor)
         if not request.output:
             make_private(final.parent)
         with bundle_files.new_directory(final) as root:
-            bundle_files.copy_files(files, root)
+            bundle_files.copy_files(subject.files | subject.evidence, root)
             (root / "source").mkdir(exist_ok=True)
-            page = bundle_page(subject.title, plan, bool(subject.evidence))
+            page = bundle_page(subject, plan)
             (root / "README.md").write_text(page, encoding="utf-8")
             write_kit(root, root, plan, list(walk(root)))
             written = [root / path for path in walk(root) if (root / path).is_file()]
@@ -102,9 +105,7 @@ def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
     is_named = reference not in ("", "latest", "last") and "\0" not in reference
     minimization = None
     if is_named and os.path.isfile(path / RESULT_MARKER):
-        if request.files:
-            raise CarveError(f"--file is for runs: {reference} holds all its files already")
-        subject = of_result(path.resolve(), request.include_evidence)
+        subject = of_result(path.resolve(), request.files, request.include_evidence)
     else:
         run = open_run(reference, directory, request.store)
         subject = of_run(run, request.files, request.include_evidence, scratch)
@@ -153,13 +154,10 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
 
 def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -> ReplayPlan:
     plan = subject.plan
-    required = tuple(name for name in plan.required_env if name not in shared)
-    redactor = Redactor(subject.origins, {name: subject.values.get(name) for name in required})
-    experiment = replace(plan.experiment, env=plan.experiment.env | shared)
     return replace(
         plan,
-        experiment=experiment.with_text(redactor.hide),
-        required_env=required,
+        experiment=replace(plan.experiment, env=plan.experiment.env | shared),
+        required_env=tuple(name for name in plan.required_env if name not in shared),
         origins=subject.origins if names_origin else plan.origins,
         artifacts="replay-artifacts",
     )
@@ -180,5 +178,5 @@ def _warnings(subject: Subject, naming: list[str]) -> list[str]:
     if subject.run_id and not any(path.startswith("source/") for path in subject.files):
         warnings.append("it holds no source: name each file that the command needs with --file")
     if subject.evidence and subject.run_id:
-        warnings.append("logs/ holds output, paths and recorded values: read it before you share")
+        warnings.append("logs/ holds output and paths: read it before you share")
     return warnings

@@ -1,5 +1,6 @@
 """A bundle's README.md."""
 
+from carve.commands.bundle.subject import Subject
 from carve.display import code_span, fenced, show_command
 from carve.replay.plan import ReplayPlan
 from carve.replay.redaction import spell
@@ -10,7 +11,7 @@ _REPLAY = """\
 python3 repro.py    # or: sh repro.sh
 ```
 
-It needs Python 3.11 or later on Linux or macOS, and no package. It checks the files against
+It needs Python 3.11 or later and no package. It checks the files against
 `manifest.json`, runs the command in a temporary copy of `source/`, and keeps the output under
 `replay-artifacts/`. The command runs with your rights, so read `repro.json` first.
 
@@ -23,7 +24,7 @@ It needs Python 3.11 or later on Linux or macOS, and no package. It checks the f
 To try a fix, edit `source/` and add `--allow-changes`. `--help` lists the other options."""
 
 
-def bundle_page(title: str, plan: ReplayPlan, has_logs: bool) -> str:
+def bundle_page(subject: Subject, plan: ReplayPlan) -> str:
     experiment = plan.experiment
     trials = ("At most " if plan.until_seen and plan.repeat > 1 else "") + plural(
         plan.repeat, "trial"
@@ -45,11 +46,15 @@ def bundle_page(title: str, plan: ReplayPlan, has_logs: bool) -> str:
         "directory that has it with `--project`."
         for path in plan.prerequisites
     ]
+    needs += [
+        f"Your own values in {code_span(path)}, where it has stars, if the failure depends on them."
+        for path in subject.masked
+    ]
     if experiment.setup:
         needs.append(f"A machine set up with {code_span(spell(experiment.setup))} (`--setup`).")
     parts = [
         "# Reproduction",
-        f"carve made this bundle from {title}.",
+        f"carve made this bundle from {subject.title}.",
         "## Replay",
         _REPLAY,
         "## Command",
@@ -61,7 +66,11 @@ def bundle_page(title: str, plan: ReplayPlan, has_logs: bool) -> str:
         _bullets(failures),
         "## Prerequisites",
         _bullets(needs),
-        *(["`logs/` holds the original evidence, unchanged."] if has_logs else []),
+        *(
+            ["`logs/` holds the original evidence, with secrets masked."]
+            if subject.evidence
+            else []
+        ),
     ]
     return "\n\n".join(parts) + "\n"
 

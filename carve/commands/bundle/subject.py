@@ -33,10 +33,12 @@ class Subject:
     evidence: Files
     values: dict[str, str | None] = field(default_factory=dict)  # Of `plan.required_env`.
     shared: dict[str, str | None] = field(default_factory=dict)  # Values that its files tell.
+    unnamed: set[str] = field(default_factory=set)  # Of `files`: those that the user did not name.
+    masked: tuple[str, ...] = ()  # Of `files`: those whose values have become stars.
     warnings: list[str] = field(default_factory=list)
 
 
-def of_result(root: Path, with_evidence: bool) -> Subject:
+def of_result(root: Path, names: Sequence[str], with_evidence: bool) -> Subject:
     own = root / ".carve"
     manifest, plan = (
         read_record(own / MANIFEST_FILE, Manifest),
@@ -57,7 +59,12 @@ def of_result(root: Path, with_evidence: bool) -> Subject:
         if page.exists():
             evidence |= whole(page, f"logs/{page.name}", "the evidence")
     plan = replace(plan, places={"source": ""})
-    return Subject(title="a reduction", plan=plan, files=files, evidence=evidence)
+    named = {f"source/{path}" for path in chosen_paths(names, root)}
+    for name in named - files.keys():
+        raise CarveError(f"--file {name.removeprefix('source/')} is not in {root}")
+    return Subject(
+        title="a reduction", plan=plan, files=files, evidence=evidence, unnamed=files.keys() - named
+    )
 
 
 def of_run(run: Run, names: Sequence[str], with_evidence: bool, scratch: Path) -> Subject:

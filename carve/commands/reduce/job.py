@@ -6,6 +6,7 @@ from carve.commands.progress import Listener, silent
 from carve.commands.reduce import output
 from carve.commands.reduce.check import confirm
 from carve.commands.reduce.result import ReduceResult
+from carve.commands.reduce.sharing import sharing_of
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.reduction import Plan, Status
 from carve.coordinator.repeats import Repeats
@@ -70,7 +71,7 @@ def _announce(session: Session, selection: Selection) -> None:
     entries, criteria = reduction.whole.snapshot.entries.values(), reduction.judge.task.criteria
     if selection.keep and not any(entry.role is Role.KEEP for entry in entries):
         say(f"--keep {' '.join(selection.keep)} matches nothing.")
-    say(f"Locked onto: {'; '.join(criteria.describe())}")
+    say(sharing_of(reduction).redactor.mask(f"Locked onto: {'; '.join(criteria.describe())}"))
     others = sum(bool(failure.test) for failure in reduction.baseline.seen.failures) - 1
     if others > 0 and criteria.fingerprint:
         say(f"Ignoring {plural(others, 'other failing test')}: `carve check` lists them.")

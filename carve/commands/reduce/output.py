@@ -3,8 +3,10 @@
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from carve.commands.reduce.page import repro_page
 from carve.commands.reduce.replay import plan_of, redactor_of
@@ -15,6 +17,7 @@ from carve.coordinator.reduction import Status
 from carve.errors import CarveError
 from carve.plain import to_plain
 from carve.replay.kit import write_kit
+from carve.replay.manifest import describe
 from carve.replay.redaction import map_strings
 from carve.tree import disk
 from carve.tree.export import export, read_back
@@ -27,6 +30,7 @@ FORMAT_VERSION = 1
 DEFAULT_NAME = "carve-out"
 PAGE = "REPRO.md"
 OWN = ".carve"
+REPORT = f"{OWN}/report.html"
 
 
 @dataclass(frozen=True)
@@ -97,16 +101,36 @@ def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
             f"{tree} holds an earlier result that is unfinished. Go on with --resume, "
             "replace it with --force, or use -o"
         )
-    for directory, directories, files in os.walk(tree):
-        # Running the reproduction leaves caches.
-        passed_over = (*CACHES, OWN) if directory == str(tree) else CACHES
-        directories[:] = [name for name in directories if name not in passed_over]
-        links = [name for name in directories if os.path.islink(f"{directory}/{name}")]
-        for name in files + links:
-            if (path := os.path.relpath(os.path.join(directory, name), tree)) not in made:
-                raise CarveError(
-                    f"{tree} holds {path}, which carve did not make. Move it, or use -o"
-                )
+    for path in _files_in(tree):
+        if path not in made and not path.startswith(f"{OWN}/"):
+            raise CarveError(f"{tree} holds {path}, which carve did not make. Move it, or use -o")
+        if not force and _is_edited(tree, path, record):
+            raise CarveError(
+                f"{tree / path} has changed since carve wrote the result, and --resume would "
+                "replace it. Write the new result elsewhere with -o, or add --force"
+            )
+
+
+def _files_in(tree: Path) -> Iterator[str]:
+    """With links, and without the caches that running the reproduction leaves."""
+    for directory, directories, files in tree.walk():
+        directories[:] = [name for name in directories if name not in CACHES]
+        yield from (str((directory / name).relative_to(tree)) for name in files)
+
+
+def _is_edited(tree: Path, path: str, record: dict[str, Any]) -> bool:
+    if path in (RESULT_MARKER, REPORT) or ".git" in path.split("/"):  # Looking changes a .git.
+        return False
+    if "digests" in record:
+        return bool(record["digests"].get(path) != _digest(tree, path))
+    # Version 0.1.0 noted none, but wrote its record last. A clock may step by whole seconds.
+    status = os.lstat(tree / path)
+    return status.st_mtime > (tree / RESULT_MARKER).stat().st_mtime + 1
+
+
+def _digest(tree: Path, path: str) -> str:
+    item = describe(tree, path)
+    return item.sha256 or item.target
 
 
 def rehearse(session: Session, destination: Destination) -> Tree:
@@ -164,7 +188,7 @@ def _put_in_place(
     stage = Path(tempfile.mkdtemp(prefix=f".{final.name}-", dir=final.parent))
     try:
         _write(session, stage / "new", destination, result, setup)
-        (stage / "new" / OWN / "report.html").write_text(report, encoding="utf-8")
+        (stage / "new" / REPORT).write_text(report, encoding="utf-8")
         _require_free(final, destination.force, destination.resume)
         if os.path.lexists(final):
             final.rename(stage / "old")
@@ -195,5 +219,6 @@ def _write(
         "format_version": FORMAT_VERSION,
         "result": map_strings(shared, redactor_of(reduction).show),
         "paths": [*tree.layout, page],
+        "digests": {path: _digest(root, path) for path in _files_in(root)},
     }
     (root / RESULT_MARKER).write_text(json.dumps(record, indent=1) + "\n")

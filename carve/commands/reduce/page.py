@@ -3,12 +3,13 @@
 import os
 import shlex
 
-from carve.commands.reduce.replay import redactor_of
+from carve.commands.reduce.replay import plan_of, redactor_of
 from carve.commands.reduce.result import ReduceResult
+from carve.commands.reduce.sharing import Sharing, sharing_of
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced, show_command
-from carve.replay.redaction import Redactor
-from carve.report.listing import describe_opaque, survivors
+from carve.report.listing import describe_opaque, describe_private, survivors
+from carve.tree.delta import render
 from carve.tree.file_types import file_type
 from carve.tree.snapshot import Kind
 from carve.tree.text import decode
@@ -41,7 +42,7 @@ def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) ->
         parts.append(f"It showed in {result.rate_before} before the reduction{after}.")
     if reduction.final_output.strip():
         parts.append(fenced(show(reduction.final_output.strip("\n")), "text"))
-    return "\n\n".join([*parts, "## Files", *_files(reduction.best)]) + "\n"
+    return "\n\n".join([*parts, "## Files", *_files(reduction.best, sharing_of(reduction))]) + "\n"
 
 
 def _summary(result: ReduceResult) -> str:
@@ -58,12 +59,13 @@ def _summary(result: ReduceResult) -> str:
 
 
 def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None) -> list[str]:
-    tree, task = reduction.best, reduction.judge.task
+    tree = reduction.best
     items = [
         f"{code_span(path)} from the original project. It was not reduced: link it or install it."
         for path in result.prerequisites
     ]
-    items += [f"The environment variable {code_span(name)}." for name in task.env]
+    required = plan_of(reduction, setup).required_env
+    items += [f"The environment variable {code_span(name)}." for name in required]
     if setup:
         items.append(f"A machine that was set up with {code_span(setup)}.")
     trace = reduction.baseline.trace
@@ -80,13 +82,15 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
     return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
 
 
-def _files(tree: Tree) -> list[str]:
+def _files(tree: Tree, sharing: Sharing) -> list[str]:
     entries, paths = tree.snapshot.entries, survivors(tree)
     parts, room = [], _INLINED_BYTES
     for path in paths[:_LISTED_FILES]:
         entry = entries[path]
         if entry.kind is Kind.LINK:
-            body = f"A link to {code_span(Redactor(tree.snapshot.origins).show(entry.target))}."
+            body = f"A link to {code_span(sharing.redactor.show(entry.target))}."
+        elif why := sharing.files.why(path):
+            body = describe_private(why) + "."
         elif not entry.lines:
             body = describe_opaque(entry) + "."
         elif not (data := tree.read(path)):
@@ -95,6 +99,8 @@ def _files(tree: Tree) -> list[str]:
             body = f"{plural(tree.lines(path), 'line')}: too long to show here."
         else:
             room -= len(data)
+            # From the original, since a cut may have left only a piece of a secret.
+            data = render(sharing.redactor.blank(tree.original(path)), tree.layout[path])
             body = fenced(decode(data), file_type(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:

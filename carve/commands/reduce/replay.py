@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from carve.commands.reduce.sharing import sharing_of
 from carve.coordinator.reduction import Reduction
 from carve.evidence.rates import trials_to_replay
 from carve.replay.plan import Procedure, ReplayPlan, patient_timeout
@@ -11,7 +12,7 @@ from carve.search.rules import Threshold
 
 
 def redactor_of(reduction: Reduction) -> Redactor:
-    return Redactor(reduction.best.snapshot.origins, reduction.judge.task.env)
+    return sharing_of(reduction).redactor
 
 
 def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
@@ -26,7 +27,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
     )
     naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
     plan = ReplayPlan(
-        experiment=experiment.with_text(redactor_of(reduction).hide),
+        experiment=experiment,
         name=os.path.basename(snapshot.origins[0]) or "root",
         places={"": ""},
         repeat=replay_repeats(reduction),
@@ -37,7 +38,8 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
         import_paths=baseline.trace.import_paths if baseline.trace else (),
         origins=tuple(o for o in snapshot.origins if any(os.fsencode(o) in it for it in naming)),
     )
-    return replace(plan, max_output_bytes=task.limits.output_bytes or plan.max_output_bytes)
+    plan = replace(plan, max_output_bytes=task.limits.output_bytes or plan.max_output_bytes)
+    return plan.redacted(redactor_of(reduction))
 
 
 def replay_repeats(reduction: Reduction) -> int:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from carve.commands.reduce.result import ReduceResult
+from carve.commands.reduce.sharing import sharing_of
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import show_command
 from carve.errors import CarveError
+from carve.report.listing import Discretion
 from carve.report.page import SIGNATURE, Edits, Sample, Story, render
 
 
@@ -18,7 +20,9 @@ def shared_report(reduction: Reduction, result: ReduceResult, show: Callable[[st
 
 def write_report(path: Path, reduction: Reduction, result: ReduceResult) -> None:
     output = reduction.final_output if result.verified else reduction.judge.last_failure
-    page = render(_story(reduction, result, output, str), with_cut_text=True)
+    page = render(
+        _story(reduction, result, output, sharing_of(reduction).redactor.mask), with_cut_text=True
+    )
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -41,7 +45,7 @@ def require_report_place(path: Path) -> None:
 def _story(
     reduction: Reduction, result: ReduceResult, output: str, show: Callable[[str], str]
 ) -> Story:
-    journal, remarks = reduction.journal, []
+    journal, sharing, remarks = reduction.journal, sharing_of(reduction), []
     if result.rate_before:
         after = f", and in {result.rate_after} after it" if result.rate_after else ""
         remarks.append(f"It showed in {result.rate_before} before the reduction{after}.")
@@ -64,4 +68,5 @@ def _story(
         seconds=result.seconds,
         samples=[Sample(m.seconds, m.size, m.busy, m.slots, m.nodes) for m in journal.moments],
         edits=[Edits(kind, t.tried, t.reproduced, t.lines) for kind, t in journal.kinds.items()],
+        discretion=Discretion(sharing.files.why, sharing.redactor.blank),
     )

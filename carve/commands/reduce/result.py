@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from carve.commands.reduce.sharing import sharing_of
 from carve.commands.session import Session
 from carve.coordinator.reduction import Status
 from carve.coordinator.repeats import Rate
@@ -26,6 +27,7 @@ class ReduceResult:
     rate_after: Rate | None = None
     stopped_by: str | None = None  # The fault that ended the reduction early.
     repro: str | None = None
+    private: tuple[str, ...] = ()  # Files that the result holds, and that no page shows.
 
     @property
     def exit_status(self) -> int:
@@ -34,7 +36,7 @@ class ReduceResult:
 
 def result_of(session: Session, path: Path | None) -> ReduceResult:
     reduction, fault = session.reduction, session.fault
-    judge = reduction.judge
+    judge, sharing = reduction.judge, sharing_of(reduction)
     if reduction.lost_in_writing:
         fault = "the result reproduces only without carve's own files. Remove its .carve directory"
     elif reduction.status is Status.LIMIT_REACHED and not reduction.verified:
@@ -48,10 +50,11 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         before=reduction.whole.size,
         after=reduction.best.size,
         path=path,
-        command=judge.task.argv,
-        conditions=judge.task.criteria.describe(),
+        command=tuple(map(sharing.redactor.mask, judge.task.argv)),
+        conditions=list(map(sharing.redactor.mask, judge.task.criteria.describe())),
         prerequisites=reduction.whole.snapshot.prerequisites,
         rate_before=judge.policy.rate,
         rate_after=reduction.final_rate,
-        stopped_by=fault,
+        stopped_by=fault and sharing.redactor.mask(fault),
+        private=tuple(filter(sharing.files.why, reduction.best.layout)),
     )

@@ -152,7 +152,7 @@ class Runner:
         del out.data, err.data
         shared, root = os.fsencode(order.shared), os.fsencode(order.root)
         judged = [data.replace(shared, root) if shared else data for data in (stdout, stderr)]
-        run = observe(run, judged[0], judged[1], order.criteria, order.report_path)
+        run = observe(run, judged[0], judged[1], order.criteria, order.report_path, order.env)
         if order.keep_output:
             return replace(run, stdout=stdout, stderr=stderr)
         return replace(run, report=None) if run.report else run

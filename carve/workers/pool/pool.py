@@ -35,7 +35,7 @@ class Pool(SlotAllocator):
         self.races_stragglers = False
         # Whether the job's budget allows a run that it did not ask for: a race, or an admission.
         self.can_spare_run: Callable[[], bool] = lambda: True
-        self._setup = setup
+        self.setup = setup
         self._durations: deque[float] = deque(maxlen=50)
         self._full_run = 0.0  # A run that reproduces may be far longer than most that do not.
         self._last_attempt = asyncio.Lock()
@@ -168,10 +168,10 @@ class Pool(SlotAllocator):
             )
 
     async def _set_up(self, node: Node, slot: int, task: Task, tree: Candidate | None) -> None:
-        if not self._setup:
+        if not self.setup:
             return
         if not node.setup:
-            setup = Task(("/bin/sh", "-c", self._setup), cwd=task.cwd, env=task.env)
+            setup = Task(("/bin/sh", "-c", self.setup), cwd=task.cwd, env=task.env)
             node.setup = detached(node.run(slot, setup, tree, is_setup=True))
         seen = await asyncio.shield(node.setup)
         if seen.status != 0:
