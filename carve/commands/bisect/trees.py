@@ -1,12 +1,12 @@
 """What a slot holds for a commit: its files, a .git, and what it needs from the user's checkout."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from carve.commands.bisect.history import CommitRange
+from carve.commands.bisect.uncommitted import MAX_SCRIPT_BYTES, inside, require_committed, words_of
 from carve.errors import CarveError
 from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
@@ -17,8 +17,6 @@ from carve.tree.tree import Candidate, Tree
 from carve.workers.node.shared import as_own
 
 _OBJECTS = ".git/borrowed"
-_WORD = re.compile(r"""[^\s'"`;&|<>()=:]+""")
-_MAX_SCRIPT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class CommitTrees:
         self._history, self._blobs, self._with_git = history, blobs, needs.with_git
         self._root = history.git.directory
         self._carried = _carried(history, needs.carry)
+        require_committed(history, needs.commands, self._carried, say)
         untracked = _untracked(history, needs.commands)
         self._checkout = _scan_only(self._root, {*self._carried, *untracked}, blobs)
         if needs.has_setup:
@@ -99,19 +98,10 @@ def _ancestors(path: str) -> Iterator[str]:
         yield (path := parent_of(path))
 
 
-def _inside(history: CommitRange, name: str) -> str | None:
-    """A path from the top of the checkout, if something of that name lies in it."""
-    root = history.git.directory
-    directory, base = os.path.split(os.path.normpath(os.path.join(root, history.cwd, name)))
-    path = os.path.relpath(os.path.join(os.path.realpath(directory), base), root)
-    is_outside = path.split("/")[0] in (".", "..", ".git") or not history.has_checkout
-    return None if is_outside or not os.path.lexists(root / path) else path
-
-
 def _carried(history: CommitRange, names: Sequence[str]) -> list[str]:
     paths = []
     for name in names:
-        if "\0" in name or not (path := _inside(history, name)):
+        if "\0" in name or not (path := inside(history, name)):
             raise CarveError(f"--carry {name}: there is no such path inside the checkout")
         paths.append(path)
     return paths
@@ -131,13 +121,12 @@ def _untracked(history: CommitRange, commands: Sequence[str]) -> list[str]:
                 path = f"{parent}/{item.name}".removeprefix("/")
                 if path in found and item.is_dir() and holds_dependencies(item):
                     environments.append(path)
-    words = {word for command in commands for word in (command, *_WORD.findall(command))}
-    named = {inside for word in words if (inside := _inside(history, word))}
+    named = {it for word in words_of(commands) if (it := inside(history, word))}
     # An ignored file is likely to be build output.
     small = [
         f":(literal){path}"
         for path in named
-        if os.path.isfile(root / path) and os.path.getsize(root / path) < _MAX_SCRIPT_BYTES
+        if os.path.isfile(root / path) and os.path.getsize(root / path) < MAX_SCRIPT_BYTES
     ]
     scripts = small and git("ls-files", "--others", "--exclude-standard", "-z", "--", *small)
     outside = (
