@@ -49,6 +49,7 @@ def _summary(result: ReduceResult) -> list[str]:
     if result.private:
         names = ", ".join(result.private[:5]) + ", …" * (len(result.private) > 5)
         lines.append(f"  private  {names}: in the result, but in no page")
+    lines.append(f"  cause    {result.cause}: {result.cause.explain()}")
     state = "verified" if result.verified else "not checked again"
     lines.append(f"  result   {result.path} ({state})")
     if result.status != "completed":

@@ -22,6 +22,8 @@ class Check:
     # None says that the candidate cannot pass, which saves the run.
     change: Callable[[Candidate], Candidate | None] = lambda candidate: candidate
     accepts: Callable[[Observation], bool] = lambda seen: seen.status == 0
+    # A further condition, for a run that can be read only beside its candidate.
+    agrees: Callable[[Candidate, Observation], bool] = lambda candidate, seen: True
     runs: int = 1  # So many in a row must be accepted.
     # With this, its runs are traced too. It gives the trace in the lines of the unchanged tree.
     trace_back: Callable[[Tree, Trace], Trace] | None = None

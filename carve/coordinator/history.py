@@ -39,9 +39,13 @@ class History:
         self._cache.note("rejected", list(self.rejected.items()))
         self._saved = time.monotonic()
 
-    def reopen_rejections(self) -> None:
-        """Let the search propose them again. Those whose verdict still stands cost no run."""
-        self.rejected.clear()
+    def reopen_rejections(self, above: float = -1) -> None:
+        """Let the search propose again those that failed on trees of more bytes than this.
+
+        Those whose verdict still stands cost no run.
+        """
+        for name in [name for name, size in self.rejected.items() if size > above]:
+            del self.rejected[name]
         self.save_rejections()
 
     def after(self, steps: list[Step]) -> Tree:

@@ -91,6 +91,9 @@ class Judge:
         """`passed` is a run in which the best tree passed it, and sets the limits of the next."""
         self._checks[check] = Pace(self.pool, self.pace.timeout, passed)
 
+    def remove_check(self, check: Check) -> None:
+        del self._checks[check]
+
     def resume(self) -> None:
         """Take up what an earlier attempt had learned about the command."""
         if argv := self.cache.recall("argv", tuple[str, ...]):
@@ -229,7 +232,7 @@ class Judge:
                 seen = await self.try_check(
                     check, candidate, patient, argv=task.argv, cold=task.cold
                 )
-                if not check.accepts(seen):
+                if not (check.accepts(seen) and check.agrees(candidate, seen)):
                     return seen
             if patient:
                 self._checks[check].expect(seen)

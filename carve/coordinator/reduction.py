@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from carve.coordinator.arguments import shrink_command
 from carve.coordinator.baseline import Baseline, FirstRuns, emptied
+from carve.coordinator.cause import Cause
 from carve.coordinator.checks import Check, must_pass, with_check
 from carve.coordinator.doubts import Inquiry
 from carve.coordinator.history import History
@@ -19,8 +20,10 @@ from carve.coordinator.pace import load_of
 from carve.coordinator.refusals import FailsWhenEmpty
 from carve.coordinator.repeats import FRAGILE_RUNS, Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns
+from carve.coordinator.slicing import Slicer
 from carve.errors import CarveError
 from carve.oracle.observation import Observation
+from carve.search.listing import Lister
 from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Settings
@@ -53,6 +56,7 @@ class Plan:
     time_budget: float | None = None
     shrink_command: bool = False
     refuse_empty: bool = True
+    keeps_cause: bool = False  # Cut only what the failure does not depend on.
 
 
 class Reduction:
@@ -67,6 +71,9 @@ class Reduction:
     def __init__(self, judge: Judge, tree: Tree, plan: Plan, journal: Journal) -> None:
         self.judge, self.whole, self.plan, self.journal = judge, tree, plan, journal
         self.status = Status.INTERRUPTED
+        self.verified = False
+        # Only `KEPT` holds the search to the slice.
+        self.cause = Cause.KEPT if plan.keeps_cause else Cause.UNCHECKED
         self.verified = False
         self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
         self.final_rate: Rate | None = None
@@ -112,6 +119,8 @@ class Reduction:
         if baseline.is_resumed:
             judge.resume()
             self._history.resume()
+            if self.best.key != self.whole.key and not judge.cache.recall("sliced", bool):
+                self.cause = Cause.UNCHECKED
             judge.pool.say(f"Resuming from {self.best.size.lines:,} lines.")
         else:
             judge.cache.note("criteria", judge.task.criteria)
@@ -198,19 +207,29 @@ class Reduction:
         return is_shorter
 
     async def _cut(self) -> None:
-        seen, criteria = self.baseline.seen, self.judge.task.criteria
+        first = replace(self.baseline.seen, trace=self.baseline.trace)
+        self.judge.cache.note("sliced", self.cause is Cause.KEPT)
+        if self.cause is Cause.KEPT:
+            await Slicer(self.judge, self._history, self._run_search, first).run()
+        else:
+            await self._run_search(None, first.excerpt)
+
+    async def _run_search(self, lister: Lister | None, output: str) -> None:
+        """A search with a lister of its own does its own tracing too."""
+        criteria = self.judge.task.criteria
         words = [pattern.text for pattern in criteria.patterns]
         words += [criteria.fingerprint.words] if criteria.fingerprint else []
         search = Search(
             self.best,
             self.plan.search,
-            output=seen.excerpt,
+            output=output,
             failure=" ".join(words),
             command=" ".join(self.judge.task.argv),
             rejected=self._history.rejected,
-            can_trace=self.best is not self.whole and self.best.size.lines > 200,
+            can_trace=not lister and self.best is not self.whole and self.best.size.lines > 200,
+            lister=lister,
         )
-        if self.baseline.trace and self.best is self.whole:
+        if self.baseline.trace and self.best is self.whole and not lister:
             search.learn(self.whole, self.baseline.trace)
 
         def on_change() -> None:

@@ -1,4 +1,12 @@
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Marks
+
+_MARKS = Marks(
+    blocks="program compound_statement do_group if_statement elif_clause else_clause case_item",
+    call='command echo MARK >>"LOG" || exit 99; ',
+    # The mark would take the place of the command whose status these read.
+    unmarked_statement=r"(?s).*?(?:\$\{?\?|PIPESTATUS)|(?:exit|return)\s*$",
+)
 
 BASH = Language(
     "bash",
@@ -12,4 +20,6 @@ BASH = Language(
     },
     filler=b":",
     is_data=True,
+    ends_in_its_value=True,
+    marks=_MARKS,
 )

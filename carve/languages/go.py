@@ -1,6 +1,28 @@
 import re
 
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Marks
+
+_MARKS = Marks(
+    blocks="block statement_list expression_case type_case default_case communication_case",
+    call="carveMarkFILE(MARK-FIRST, TEXT); ",
+    imports=(r"(?m)^package +\w+", '; import (carveos "os"; carveatomic "sync/atomic")'),
+    recorder="""
+var carveHitsFILE [COUNT]int32
+
+func carveMarkFILE(mark int, text string) {
+	if hits := &carveHitsFILE[mark]; carveatomic.LoadInt32(hits) < HITS {
+		carveatomic.AddInt32(hits, 1)
+		log, err := carveos.OpenFile("LOG", carveos.O_WRONLY|carveos.O_APPEND, 0)
+		if err != nil {
+			panic(err)
+		}
+		log.WriteString(text)
+		log.Close()
+	}
+}
+""",
+)
 
 GO = Language(
     "go",
@@ -21,4 +43,6 @@ GO = Language(
     refuses_unused=True,
     is_name_first=True,
     imports_one_name=True,
+    is_compiled=True,
+    marks=_MARKS,
 )

@@ -1,4 +1,24 @@
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Marks
+
+_MARKS = Marks(
+    blocks="block constructor_body switch_block_statement_group",
+    call="CarveFILE.mark(MARK - FIRST, TEXT); ",
+    recorder="""
+final class CarveFILE {
+  private static final byte[] hits = new byte[COUNT];
+  static void mark(int mark, java.lang.String text) {
+    if (hits[mark] >= HITS) return;
+    hits[mark]++;
+    try (java.io.Writer log = new java.io.FileWriter("LOG", true)) {
+      log.write(text);
+    } catch (java.io.IOException error) {
+      throw new java.lang.Error(error);
+    }
+  }
+}
+""",
+)
 
 JAVA = Language(
     "java",
@@ -14,4 +34,6 @@ JAVA = Language(
     },
     dead_end=b"throw null;",
     imports_one_name=True,
+    is_compiled=True,
+    marks=_MARKS,
 )

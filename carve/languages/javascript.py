@@ -4,6 +4,23 @@ import re
 from dataclasses import replace
 
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Marks
+
+_MARKS = Marks(
+    blocks="program statement_block switch_case switch_default",
+    # A function may be sent elsewhere as text. Jest lets its mocks use only names like this one.
+    call='typeof mockCarveFILE == "function" && mockCarveFILE(MARK); ',
+    # It is TypeScript as well, under the strictest options.
+    recorder="""
+function mockCarveFILE(mark = 0) {
+  const hits = globalThis.Object(mockCarveFILE);
+  if ((hits[mark] = (hits[mark] | 0) + 1) > HITS) return;
+  const fs = '(process.getBuiltinModule || (it => process.mainModule.require(it)))("fs")';
+  globalThis.Function(fs + '.appendFileSync("LOG", "' + mark + '\\\\n")')();
+}
+""",
+    unmarked=r"(?:export\s+)?declare\b",
+)
 
 JAVASCRIPT = Language(
     "javascript",
@@ -32,6 +49,10 @@ JAVASCRIPT = Language(
     is_file_scoped=True,
     is_name_first=True,
     names_import=re.compile(r"\s*import\b(?:\s+defer(?=\s*\*))?(.*?)\bfrom\b", re.DOTALL),
+    family="javascript",
+    marks=_MARKS,
 )
-TYPESCRIPT = replace(JAVASCRIPT, name="typescript", suffixes="ts cts mts", interpreters="")
+TYPESCRIPT = replace(
+    JAVASCRIPT, name="typescript", suffixes="ts cts mts", interpreters="", erases_types=True
+)
 TSX = replace(TYPESCRIPT, name="tsx", suffixes="tsx")

@@ -14,4 +14,6 @@ KOTLIN = Language(
     allows_last_comma=True,
     is_name_first=True,
     imports_one_name=True,
+    is_compiled=True,
+    ends_in_its_value=True,
 )

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from carve.languages.marks import Marks
+
 
 class Part(enum.StrEnum):
     """What a piece of a file is, if it is one that could be cut."""
@@ -110,6 +112,23 @@ class Language:
     # The head of an import whose source comes last. Its group holds the names.
     names_import: re.Pattern[str] | None = None
 
+    # Running, which the slice must know of.
+    runs: bool = True
+    family: str = ""  # Languages of one family call each other, and are built together.
+    marks: Marks | None = None
+    is_compiled: bool = False  # Every name must be defined, even in code that never runs.
+    erases_types: bool = False  # Many of the tools that run it never look at its types.
+    ends_in_its_value: bool = False  # A block's last statement gives its result.
+    has_destructors: bool = False  # A variable that nothing reads may still act.
+    stub: bytes = b""  # A body for any function, if `dead_end` is none.
+
+    def is_related(self, other: Language) -> bool:
+        return self is other or bool(self.family and self.family == other.family)
+
+    @property
+    def trap(self) -> bytes:
+        return self.stub or self.dead_end
+
     @functools.cached_property
     def kinds(self) -> Mapping[Part | Shape, frozenset[str]]:
         """The node names of each part and shape."""
@@ -130,4 +149,4 @@ class Language:
 
 
 # Any other text. It has no grammar, and is cut along indentation and brackets.
-TEXT = Language("text", "", is_data=True)
+TEXT = Language("text", "", is_data=True, runs=False)

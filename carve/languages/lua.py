@@ -1,4 +1,15 @@
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Home, Marks
+
+_MARKS = Marks(
+    blocks="chunk block",
+    call="carve_FILE(TEXT); ",
+    recorder="""local carve_FILE; do local hits, open = {}, io.open
+            carve_FILE = function(text) hits[text] = (hits[text] or 0) + 1
+            if hits[text] <= HITS then local log = open("LOG", "a") log:write(text) log:close() end
+            end end; """,
+    home=Home.FIRST_STATEMENT,
+)
 
 LUA = Language(
     "lua",
@@ -9,4 +20,5 @@ LUA = Language(
         Part.CLAUSE: "else_statement elseif_statement",
     },
     allows_last_comma=True,
+    marks=_MARKS,
 )

@@ -2,6 +2,7 @@ import re
 import warnings
 
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Home, Marks
 
 
 def _compiles(text: str) -> bool:
@@ -13,6 +14,18 @@ def _compiles(text: str) -> bool:
         return False
     return True
 
+
+_MARKS = Marks(
+    blocks="module block",
+    call="_carveFILE(MARK)\n",
+    recorder="""def _carveFILE(mark, hits={}, open=open):
+    hits[mark] = hits.get(mark, 0) + 1
+    if hits[mark] <= HITS:
+        with open("LOG", "a") as log:
+            log.write("%d\\n" % mark)
+""",
+    home=Home.FIRST_STATEMENT,
+)
 
 PYTHON = Language(
     "python",
@@ -43,4 +56,5 @@ PYTHON = Language(
     assigning_declares=True,
     is_name_first=True,
     module_import=re.compile(r"\s*(?:lazy\s+)?(?:from\s+([\w.]+)\s+)?import\b"),
+    marks=_MARKS,
 )

@@ -1,4 +1,10 @@
 from carve.languages.language import Language, Part, Shape
+from carve.languages.marks import Marks
+
+_MARKS = Marks(
+    blocks="program body_statement block_body then else do ensure",
+    call='::IO.write("LOG", TEXT, mode: "a") if (($carve ||= ::Hash.new(0))[MARK] += 1) <= HITS; ',
+)
 
 RUBY = Language(
     "ruby",
@@ -14,4 +20,6 @@ RUBY = Language(
         Part.CLAUSE: "elsif ensure rescue",
     },
     allows_last_comma=True,
+    ends_in_its_value=True,
+    marks=_MARKS,
 )

@@ -10,4 +10,6 @@ SCALA = Language(
     },
     is_name_first=True,
     imports_one_name=True,
+    is_compiled=True,
+    ends_in_its_value=True,
 )

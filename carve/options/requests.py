@@ -60,6 +60,7 @@ class ReduceRequest(CheckRequest, Budget):
     take hundreds of runs: bound it with `time_budget`, and go on with `resume`.
     """
 
+    smallest: Flag = option("Keep any cut that leaves the same failure, whatever its cause.")
     level: Choice[Levels, Never] = option("How deep to cut.", default="lines")
     output: Location = option(
         "Write the result here.", "DIR", flags="-o --output", unless_given="./carve-out"

@@ -52,6 +52,7 @@ class Clues:
         follows_output = Hint.OUTPUT in hints
         # An escape such as \b or \n in a regex is no part of the word beside it.
         self.failure = set(WORD.findall(re.sub(r"\\.", " ", failure))) if follows_output else set()
+        self.command_text = command
         self.command = set(WORD.findall(command))
         self.output: set[str] = set()
         self.opened: set[str] | None = None

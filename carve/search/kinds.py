@@ -54,6 +54,14 @@ IN_THE_COMMAND = EditKind(DOUBTFUL, 0.9, "in the command")
 OPENED_DIRECTORY = EditKind(NEEDED, 0.93, "opened", "directory")
 IMPORTED_FILE = EditKind(NEEDED, 0.95, "imported", "file")
 
+# What lies outside a slice. Most of it is of the kinds in the next group.
+NOT_DEPENDED_ON = EditKind(SPARE, 0.004, "not depended on")
+STUB = EditKind(SPARE, 0.005, "only compiled", "body")
+OTHER_DATA = EditKind(SPARE, 0.1, "of other tests", "file")
+BUILT_FILE = EditKind(SPARE, 0.25, "only built", "file")
+ANY_TEST = EditKind(OPEN, 0.5, "", "test")
+TEST_IN_THE_OUTPUT = EditKind(OPEN, 0.7, "in the output", "test")
+
 # What never ran, and what no live name leads to.
 COMMENT = EditKind(SPARE, 0.00001, "", "comment")
 GUESSED_COMMENT = EditKind(SPARE, 0.003, "guessed", "comment")

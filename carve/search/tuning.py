@@ -73,6 +73,20 @@ SLOW_VERDICTS, SLOW_RETRACE_AT = 40, 0.98
 # A smaller tree has too little dead code left to pay for a run.
 MIN_TRACED_LINES = 60
 
+# The slice
+
+# Code that never ran stays if it is no further than this from what did, counted in conditions that
+# a fix would have to turn. These trade lines for results that pass once the fault is put right.
+FARTHEST = 2.0
+# What it costs to enter an arm, and on top of that one which ends in an error that no test expects.
+ARM, ERROR_ARM = 1.0, 1.5
+# To enter a function; a method whose name others share; and one that only the language would call.
+CALL, NAMESAKE, CALLED_UNSEEN = 0.25, 0.5, 1.5
+# Of a registry with no more entries than this, all stay.
+SMALL_REGISTRY = 12
+# After so many, the build is taken to refuse stubs, as one does that allows no unused parameter.
+MAX_REJECTED_STUBS = 2
+
 # Listing
 
 # Listing takes about a second for this many lines, and gets this part of the command's time. So a

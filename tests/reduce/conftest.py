@@ -5,10 +5,11 @@ from reducing import UNPRIVILEGED, Reducer
 
 
 @pytest.fixture
-def reduce(tmp_path):
+def reduce(tmp_path, request):
     """Every use also checks that no process and no temporary file is left."""
     (tmp_path / "temporary").mkdir()
-    return Reducer(tmp_path, tmp_path / "temporary")
+    options = ["--smallest"] if request.node.get_closest_marker("smallest") else []
+    return Reducer(tmp_path, tmp_path / "temporary", options)
 
 
 @pytest.fixture

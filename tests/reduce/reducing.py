@@ -102,13 +102,14 @@ def processes_under(directory):
 class Reducer:
     """Runs the real command line, with a temporary directory of its own."""
 
-    def __init__(self, home, temporary):
+    def __init__(self, home, temporary, options=()):
+        self.options = options
         self.home, self.temporary, self.out = home, temporary, home / "carve-out"
 
     def start(self, *args, ray=False, prefix=(), env=None, cwd=None):
         options = ["--json", *([] if ray else ["--no-ray"]), *([] if "-j" in args else ["-j", "2"])]
         return subprocess.Popen(
-            [*prefix, *CARVE, "reduce", *options, *map(str, args)],
+            [*prefix, *CARVE, "reduce", *options, *self.options, *map(str, args)],
             cwd=cwd or self.home,
             env=os.environ | {"TMPDIR": str(self.temporary)} | (env or {}),
             stdin=subprocess.DEVNULL,

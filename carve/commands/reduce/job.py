@@ -34,6 +34,7 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
         max_runs=request.max_runs,
         time_budget=request.time_budget,
         shrink_command=request.shrink_command,
+        keeps_cause=not request.smallest,
     )
     async with open_session(
         source,

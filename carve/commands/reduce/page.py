@@ -51,6 +51,7 @@ def _summary(result: ReduceResult) -> str:
         f"carve reduced {plural(before.files, 'file')} and {plural(before.lines, 'line')} to "
         f"{plural(after.files, 'file')} and {plural(after.lines, 'line')}."
     )
+    text += f" The cause is {result.cause}: {result.cause.explain()}."
     if result.status is not Status.COMPLETED:
         text += " It stopped early, so more may be cut."
     if not result.verified:

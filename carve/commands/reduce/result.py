@@ -5,6 +5,7 @@ from pathlib import Path
 
 from carve.commands.reduce.sharing import sharing_of
 from carve.commands.session import Session
+from carve.coordinator.cause import Cause
 from carve.coordinator.reduction import Status
 from carve.coordinator.repeats import Rate
 from carve.tree.tree import Size
@@ -14,6 +15,7 @@ from carve.tree.tree import Size
 class ReduceResult:
     status: Status
     verified: bool
+    cause: Cause
     runs: int
     cached: int
     seconds: float
@@ -44,6 +46,7 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
     return ReduceResult(
         status=reduction.status,
         verified=reduction.verified,
+        cause=reduction.cause,
         runs=judge.pool.runs,
         cached=judge.cached,
         seconds=round(reduction.journal.seconds, 2),

@@ -5,7 +5,7 @@ import re
 
 from carve.languages import LANGUAGES, language_of
 from carve.languages.json import JSON
-from carve.languages.language import TEXT, Part
+from carve.languages.language import TEXT, Language, Part
 from carve.search import tuning
 from carve.search.reading.grammar import Ran, read_syntax
 from carve.search.reading.json_text import read_json
@@ -19,15 +19,18 @@ _BLANK_LINES = re.compile(r"(?m)^(?:[ \t\r\f]*\n)+|^[ \t]+\Z")
 _LONG_LINE = re.compile(r"(?m)^.{50000}")
 
 
+def has_grammar(view: View, language: Language) -> bool:
+    # The parser counts each node's column from the start of its line.
+    return not view.is_wide and (language is JSON or not _LONG_LINE.search(view.text))
+
+
 def read(view: View, settings: Settings, ran: Ran | None = None) -> Outline:
     """With `ran`, the body of a function that never ran is one unit, which saves time."""
     is_plain = settings.language == TEXT.name
     language = LANGUAGES.get(settings.language or "") or language_of(view.path, view.text)
-    if is_plain or view.is_wide or (Hint.GRAMMAR not in settings.hints and not settings.language):
+    if is_plain or (Hint.GRAMMAR not in settings.hints and not settings.language):
         language = TEXT
-    # The parser counts each node's column from the start of its line.
-    if language is not JSON and _LONG_LINE.search(view.text):
-        language = TEXT
+    language = language if has_grammar(view, language) else TEXT
     outline = Outline(view, language)
     if language is JSON and not read_json(outline):
         outline.language = TEXT

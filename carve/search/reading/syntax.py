@@ -20,11 +20,15 @@ def extent(node: SgNode) -> tuple[int, int]:
 
 
 def find_all(node: SgNode, language: Language, shape: Shape) -> list[SgNode]:
-    return [found for kind in _known(language, shape) for found in node.find_all(kind=kind)]
+    return find_kinds(node, language, language.kinds[shape])
+
+
+def find_kinds(node: SgNode, language: Language, kinds: frozenset[str]) -> list[SgNode]:
+    return [found for kind in _known(language, kinds) for found in node.find_all(kind=kind)]
 
 
 @functools.cache
-def _known(language: Language, shape: Shape) -> list[str]:
+def _known(language: Language, kinds: frozenset[str]) -> list[str]:
     """Asking for a node name that the grammar lacks is an error."""
 
     def is_known(kind: str) -> bool:
@@ -34,7 +38,7 @@ def _known(language: Language, shape: Shape) -> list[str]:
             return False
         return True
 
-    return sorted(filter(is_known, language.kinds[shape]))
+    return sorted(filter(is_known, kinds))
 
 
 def syntax_errors(view: View) -> int:

@@ -16,8 +16,8 @@ class View:
         self.path = path
         parts = list(pieces(original, spans))
         self.data = b"".join([text for _, _, text in parts])
-        mends = {start for start, _, text in spans if text}
-        self._ranges = [(start, end, start not in mends) for start, end, _ in parts]
+        self.mends = {start for start, _, text in spans if text}  # Their original offsets.
+        self._ranges = [(start, end, start not in self.mends) for start, end, _ in parts]
         self._offsets, at = [], 0
         for _, _, text in parts:
             self._offsets.append(at)

@@ -1,0 +1,291 @@
+"""The code of a tree: which definitions a name leads to, and what a statement can change."""
+
+import difflib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from carve.languages.bash import BASH
+from carve.languages.language import Part
+from carve.search.reading.names import MEMBER, WEAK_SCOPES, WORD
+from carve.search.reading.outline import Key, Outline, Unit
+from carve.search.slice import wording
+from carve.search.slice.execution import Execution
+from carve.search.slice.wording import Call, header, is_statement, parts_of
+
+VARIABLES = (Part.VALUE, Part.EFFECT)
+_SELF = {"self", "this", "cls", "super"}
+# Modules that need no import.
+_BUILT_IN = re.compile(
+    r"process|globalThis|window|document|System|Files?|File\w*|std|os|io|Dir|ENV"
+)
+_SHARES = re.compile(r"\s*(?:global|nonlocal|static|export)\b")
+_NAME_OF_FUNCTION = re.compile(r"(\w+)\s*\(")
+_DEEPEST_CALL = 25
+
+
+def scope_of(unit: Unit) -> Unit:
+    """The function that holds a unit, or else its file."""
+    holder = unit.parent or unit
+    while holder.parent and not (holder.is_scope and holder.part not in wording.COMPOUND):
+        holder = holder.parent
+    return holder
+
+
+def holder_of(unit: Unit) -> Unit:
+    """The function, type, list or file that it is directly in, whatever conditions lie between."""
+    holder = unit.parent or unit
+    while holder.parent and holder.part in wording.COMPOUND:
+        holder = holder.parent
+    return holder
+
+
+def keys_of(unit: Unit) -> tuple[Key, ...]:
+    if unit.keys or not wording.is_function(unit):
+        return unit.keys
+    name = _NAME_OF_FUNCTION.search(header(unit))  # As in `Type::name(`.
+    return ((MEMBER, name[1]),) if name else ()
+
+
+class Program:
+    """Answers questions about the outlines that it is given. It decides nothing."""
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.definers: dict[Key, list[Unit]] = defaultdict(list)
+        self.callables: dict[str, list[Unit]] = defaultdict(list)  # Functions and types.
+        self._changes_shared: dict[tuple[Unit, bool], bool] = {}
+        self.ran = functools.cache(self._ran)
+        self.was_called = functools.cache(self._was_called)
+
+    def add(self, outline: Outline) -> None:
+        for unit in outline.units[1:]:
+            keys = keys_of(unit)
+            for key in keys:
+                self.definers[key].append(unit)
+            if keys and (unit.part is Part.TYPE or wording.is_function(unit)):
+                self.callables[keys[0][1]].append(unit)
+
+    def _ran(self, unit: Unit) -> bool | None:
+        path, (start, end, _) = unit.outline.path, unit.span
+        ran = self.execution.ran(path, start, end)
+        # Functions inside it may be watched although the statement itself is not.
+        is_watched = unit.part is Part.CLAUSE or self.execution.ran(path, start, unit.anchor + 1)
+        return None if ran is False and is_watched is None else ran
+
+    def _was_called(self, unit: Unit) -> bool | None:
+        """For a type: whether any of its methods was."""
+        if unit.part is Part.TYPE or unit.part in wording.COMPOUND:
+            inner = (it for it in unit.children if it.is_scope or it.part is Part.TYPE)
+            calls = set(map(self.was_called, inner))
+            return True in calls or (False if False in calls else None)
+        arms = [arm.members for part in parts_of(unit) for arm in part.arms if arm.members]
+        path = unit.outline.path
+        if not arms or unit.anchor == arms[0][0].text[0]:
+            return self.execution.ran(path, unit.anchor + 1, unit.span[1])
+        first, last = min(arm[0].text[0] for arm in arms), max(arm[-1].text[1] for arm in arms)
+        return self.execution.ran(path, first, last)
+
+    def named(self, unit: Unit, name: str) -> list[Unit]:
+        """The definitions that a bare name in this statement can mean."""
+        language, holder = unit.outline.language, unit.parent
+        while holder:
+            if found := self.definers.get((holder, name)):
+                return found
+            holder = holder.parent
+        found = self.definers.get((unit.outline.path, name), [])
+        if found or language.is_file_scoped:
+            return found
+        return [
+            it
+            for it in self.definers.get((MEMBER, name), ())
+            if not scope_of(it).parent or language is BASH
+        ]
+
+    def origins(self, unit: Unit, name: str) -> list[Unit]:
+        """The same, with what an import leads to in the place of that import."""
+        found = self.named(unit, name)
+        for it in found:
+            keys = (key for key in it.uses if key[1] in it.names) if it.part is Part.IMPORT else ()
+            found = found + [
+                other for key in keys for other in self.definers.get(key, ()) if other not in found
+            ]
+        return [it for it in found if it.part is not Part.IMPORT]
+
+    def bases(self, unit: Unit) -> list[Unit]:
+        """The types of the tree that a type inherits from, however remotely."""
+        found = [unit]
+        for heir in found:
+            for word in dict.fromkeys(WORD.findall(header(heir))):
+                found += [
+                    it
+                    for it in self.callables.get(word, ())
+                    if it.part is Part.TYPE and it not in found
+                ]
+        return found[1:]
+
+    def reaching(self, user: Unit, definers: list[Unit]) -> list[Unit]:
+        """Of the assignments to one variable, those whose value this statement can see."""
+        scope = scope_of(user)
+        if len(definers) < 2 or any(scope_of(it) is not scope for it in definers):
+            return definers
+        before = [it for it in definers if it.end <= user.start and it.parent is scope]
+        if not before or before[-1].part not in VARIABLES:
+            return definers
+        top = user
+        while top.parent and top.parent is not scope:
+            top = top.parent
+        end = user.start if top is user else top.end  # A loop comes back.
+        return [it for it in definers if before[-1].start <= it.start < end]
+
+    def changes_shared_state(self, unit: Unit, text: str, deeply: bool = True) -> bool:
+        """Whether the statement's calls can change more than their receivers and arguments."""
+        depth = 0 if deeply else _DEEPEST_CALL - 1
+        return any(self._call_acts(unit, call, depth) for call in wording.calls(unit, text))
+
+    def _call_acts(self, unit: Unit, call: Call, depth: int) -> bool:
+        if wording.PURE.fullmatch(call.name) or wording.CHECK_CALL.fullmatch(call.name):
+            return False
+        if not (callees := self.callees(unit, call)):
+            return bool(wording.ACTS.fullmatch(call.name))
+        return depth < _DEEPEST_CALL and any(self._function_acts(it, depth + 1) for it in callees)
+
+    def callees(self, unit: Unit, call: Call) -> list[Unit]:
+        """The functions of the tree that a call may have run."""
+        found = []
+        for it in self.callables.get(call.name, ()):
+            inner = (
+                m for m in it.children if m.names and wording.CONSTRUCTOR.fullmatch(m.names[0])
+            )
+            found += [it, *inner] if it.part is Part.TYPE else [it]
+        return [it for it in found if it.part is Part.TYPE or self.was_called(it) is not False]
+
+    def _function_acts(self, function: Unit, depth: int) -> bool:
+        key = (function, depth == _DEEPEST_CALL)
+        if function.part is Part.TYPE or key in self._changes_shared:
+            return self._changes_shared.get(key, False)
+        self._changes_shared[key] = False  # For a call that comes back here.
+        statements = [it for it in function.descendants() if is_statement(it)] or [function]
+        acts = self._changes_shared[key] = any(
+            self._writes_shared(it, text)
+            or any(self._call_acts(it, call, depth) for call in wording.calls(it, text))
+            for it, text in ((it, header(it)) for it in statements if self.ran(it) is not False)
+        )
+        return acts
+
+    def _writes_shared(self, unit: Unit, text: str) -> bool:
+        if _SHARES.match(text) or unit.part is Part.FUNCTION:
+            # Nothing is known of a function that is all on one line.
+            return not unit.arms
+        changed = [
+            call.receiver
+            for call in wording.calls(unit, text)
+            if call.receiver and not re.match(r"get|is|has|match|search|sub|find", call.name)
+            if not (wording.PURE.fullmatch(call.name) or wording.OUTPUT.fullmatch(call.name))
+        ]
+        if wording.mutates(text):
+            name = wording.subject(text)
+            if any(it.part is Part.IMPORT for it in self.named(unit, name)) or name == "cls":
+                return True
+            changed.append(name)
+        return any(
+            not scope_of(it).parent and (it.part in VARIABLES or it.part is Part.TYPE)
+            for name in changed
+            for it in self.named(unit, name)
+        )
+
+    def is_foreign(self, unit: Unit, call: Call) -> bool:
+        """Whether it calls a function outside the tree, of which nothing is known."""
+        lists = (wording.PURE, wording.OUTPUT, wording.CHECK_CALL)
+        if call.name in self.callables or any(it.fullmatch(call.name) for it in lists):
+            return False
+        if call.receiver is None or _BUILT_IN.fullmatch(call.receiver):
+            return True
+        return bool(call.receiver) and not any(
+            it.part in VARIABLES for it in self.named(unit, call.receiver)
+        )
+
+    def touched(self, unit: Unit, text: str) -> set[Unit] | None:
+        """The statements that made the objects which this one could change.
+
+        None says that it could change what its function was given.
+        """
+        found: set[Unit] = set()
+        pending = [(unit, text)]
+        for user, words in ((it, self._nouns(it, text)) for it, text in pending):
+            if not words.isdisjoint(self._given(user)):
+                return None
+            # What it was taken from may be the same object, or hold it.
+            for source in set(self._sources(user, words)) - found - {unit}:
+                found.add(source)
+                if source.part is not Part.TYPE and scope_of(source) is scope_of(unit):
+                    pending.append((source, header(source)))
+        return found
+
+    def _nouns(self, unit: Unit, text: str) -> set[str]:
+        text = re.sub(
+            r"\b(?:self|this|t)(?:\.|->)(?=assert|Error|Fatal|Log|[a-z]*[eE]qual)", "", text
+        )
+        return set(WORD.findall(wording.code_of(text)))
+
+    def _given(self, unit: Unit) -> Iterator[str]:
+        """The words that may be parameters of the functions around it."""
+        yield from _SELF
+        scope = scope_of(unit)
+        while scope.parent:
+            text = wording.code_of(header(scope))
+            parameters = text.partition("(")[2] if scope.part is Part.FUNCTION else text
+            yield from (word for word in WORD.findall(parameters) if not _is_keyword(word))
+            scope = scope_of(scope)
+
+    def _sources(self, unit: Unit, words: set[str]) -> Iterator[Unit]:
+        for word in words:
+            for it in self.reaching(unit, self.named(unit, word)):
+                is_local = bool(scope_of(it).parent)
+                if is_local or (it.part in VARIABLES and not wording.is_function(it)):
+                    yield it
+        holder = unit.parent
+        while holder and holder.part in wording.COMPOUND:  # It may bind a name, as a loop does.
+            if not words.isdisjoint(WORD.findall(header(holder))):
+                yield holder
+            holder = holder.parent
+
+    def seems_misnamed(self, unit: Unit) -> bool:
+        """Whether an assignment that nothing reads may have been meant for another variable."""
+        scope, name = scope_of(unit), unit.names[0]
+        if scope.parent and (
+            (unit.outline.path, name) in self.definers
+            or re.search(rf"(?:\.|->){name}\b", unit.outline.masked)
+            or any((holder, name) in self.definers for holder in _holders(scope))
+        ):
+            return True
+        digitless = re.sub(r"\d", "", name)
+        read = (
+            word
+            for it in scope.descendants()
+            for place, word in it.uses
+            if place not in WEAK_SCOPES and re.sub(r"\d", "", word) != digitless
+        )
+        return len(name) > 3 and is_like(name, set(read))
+
+    def words_in_strings(self, unit: Unit) -> Iterator[Key]:
+        """Local variables that a string names, as in "no $name here"."""
+        if "$" in unit.text and unit.outline.language is not BASH:
+            for word in re.findall(r"\$\{?(\w+)", header(unit)):
+                yield from (key for it in self.named(unit, word) for key in it.keys)
+
+
+def is_like(word: str, others: Iterable[str]) -> bool:
+    """Whether it could be a misspelling of one of them."""
+    return bool(difflib.get_close_matches(word.lower(), map(str.lower, others), 1, 0.82))
+
+
+def _holders(unit: Unit) -> Iterator[Unit]:
+    while unit.parent:
+        unit = unit.parent
+        yield unit
+
+
+def _is_keyword(word: str) -> bool:
+    return word in ("void", "int", "char", "const", "function", "async", "test", "it", "do", "end")
