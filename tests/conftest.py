@@ -25,6 +25,12 @@ def private_state(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def writable_test_directory(tmp_path, monkeypatch):
+    """Commands tell tests of their runs through files there. tests/sandbox does without this."""
+    monkeypatch.setenv("CARVE_WRITABLE", str(tmp_path))
+
+
 @pytest.fixture
 def make_tree(tmp_path):
     """Write {path: text or bytes} into a new directory. Text that starts with #! is executable."""

@@ -32,4 +32,4 @@ def _describe(result: CheckResult) -> list[str]:
     shown = f"It showed in {result.rate}. " if result.rate else ""
     size = f"{plural(result.size.files, 'file')} and {plural(result.size.lines, 'line')}"
     cost = f"{shown}One run takes {show_duration(result.run_seconds)}. The tree has {size}."
-    return [*lines, "", cost]
+    return [*lines, "", cost, f"Sandbox: {result.sandbox_details}."]

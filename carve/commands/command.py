@@ -8,8 +8,9 @@ from pathlib import Path
 
 from carve.display import SHELL
 from carve.errors import CarveError
-from carve.options.groups import Expectation
+from carve.options.groups import Expectation, Writes
 from carve.oracle.criteria import Criteria, Pattern, Stream, WantedTest
+from carve.workers.sandbox import NO_SANDBOX, Sandbox, writable_paths
 
 _SHELL_SYNTAX = re.compile(r"""[\s|&;<>()$`\\"'*?~=]""")
 
@@ -45,6 +46,11 @@ def _find(program: str, directory: Path) -> str | None:
         return shutil.which(directory.absolute() / program)
     places = (str(directory.absolute() / place) for place in os.get_exec_path())
     return shutil.which(program, path=os.pathsep.join(places))
+
+
+def sandbox_of(options: Writes) -> Sandbox:
+    """The tightest that the user allows."""
+    return NO_SANDBOX if options.no_sandbox else Sandbox(writable_paths(options.writable))
 
 
 def parse_env(assignments: Sequence[str]) -> dict[str, str | None]:

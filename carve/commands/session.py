@@ -7,7 +7,14 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from carve.commands.command import as_argv, criteria_of, directory_of, parse_env, require_program
+from carve.commands.command import (
+    as_argv,
+    criteria_of,
+    directory_of,
+    parse_env,
+    require_program,
+    sandbox_of,
+)
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.commands.resuming import reduction_name, try_claim
 from carve.commands.warm import warm_patterns
@@ -45,11 +52,12 @@ def task_of(request: Experiment, directory: Path, warm: Sequence[str] = ()) -> T
         env=env,
         teardown=request.teardown,
         warm=warm_patterns(warm),
+        sandbox=sandbox_of(request),
     )
 
 
 def _from_outside(word: str, directory: Path) -> str:
-    """No copy has the source's neighbours, so `../venv/bin/python` is made absolute."""
+    """A result lacks the source's neighbours, so `../venv/bin/python` is made absolute."""
     full = os.path.normpath(directory.resolve() / word)
     return full if word.startswith("../") and os.path.lexists(full) else word
 

@@ -32,7 +32,7 @@ async def first_run(pool: Pool, task: Task, whole: Candidate) -> Observation:
     """
     if any(node.is_local for node in pool.nodes):
         # The next two runs must overlap, which they would not if one first waited for its copy.
-        filling = detached(pool.fill(whole))
+        filling = detached(pool.fill(whole, task.sandbox))
         try:
             seen = await pool.run(task, whole)
             await filling

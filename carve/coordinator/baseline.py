@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from carve.coordinator import admission
 from carve.coordinator.cache import Verdict
 from carve.coordinator.checks import Check
 from carve.coordinator.doubts import reduce_width
+from carve.coordinator.fitting import SandboxFit
 from carve.coordinator.judge import Judge
 from carve.coordinator.pace import Pace
 from carve.coordinator.refusals import (
@@ -28,8 +30,9 @@ from carve.search.rules import KeepsRate, Threshold
 from carve.tree.delta import Delta
 from carve.tree.snapshot import Role, parent_of
 from carve.tree.tree import Candidate, Tree
+from carve.workers.node.shared import SPOILED
 from carve.workers.pool.origin_watch import OriginWatch
-from carve.workers.wire import SPOILED
+from carve.workers.sandbox import Mechanism
 
 # A failure of one run in five is missed by so many runs about once in 7,000 times.
 FLAKY_PATIENCE = 40
@@ -42,6 +45,7 @@ class Baseline:
     seen: Observation
     trace: Trace | None
     rate: Rate
+    sandbox: str  # What confined the later runs.
     is_resumed: bool = False  # The cache holds an earlier attempt at the same failure.
 
 
@@ -75,26 +79,44 @@ class FirstRuns:
             repeats.fixed.repeat if repeats.fixed else repeats.allow_flaky * FLAKY_PATIENCE
         )
         self.runs: list[Observation] = []  # Of the whole tree, untraced.
+        self.fit = SandboxFit(judge, self.whole)
 
     async def establish(self, checks: Sequence[Check], refuse_empty: bool) -> Baseline:
         """Return what the failure is, or refuse."""
+        try:
+            return await self._establish(checks, refuse_empty)
+        except FailsWhenEmpty, ReachesOriginal:
+            if not self.runs or self.runs[0].sandbox != Mechanism.NAMESPACES:
+                raise
+        # To a daemon such as Docker's, the project's path means the real project.
+        elsewhere = replace(self.judge.task.sandbox, own_path=False)
+        self.judge.change_task(criteria=self.asked, sandbox=elsewhere)
+        self.runs, self.fit = [], SandboxFit(self.judge, self.whole)
+        self.watch.opened()
+        return await self._establish(checks, refuse_empty)
+
+    async def _establish(self, checks: Sequence[Check], refuse_empty: bool) -> Baseline:
         judge, repeats, runs = self.judge, self.repeats, self.runs
         if self.asked.hang and not judge.pace.timeout:
             raise CarveError(
                 "--expect-timeout needs --timeout, to say how long a healthy run may take"
             )
-        task = judge.pace.limited(judge.task)
-        runs.append(await admission.first_run(self.pool, task, self.whole))
+        task = judge.pace.limited(replace(judge.task, sandbox=self.fit.reference))
+        runs.append(await self.fit.vouch(await admission.first_run(self.pool, task, self.whole)))
         if runs[0].problem == SPOILED.problem:
             raise OutOfRuns
         reached = self.watch.opened()
         await self._find_failure()
-        passed = [await self._require_passing(check) for check in checks]
         earlier = judge.cache.recall("criteria", Criteria)
         is_tried = earlier and any(earlier.judge(run) is Outcome.TARGET for run in runs)
 
         empty = emptied(self.whole.base) if refuse_empty and not is_tried else None
+        first, count = next(filter(self._fails, runs)), len(runs)
         traced, in_empty = await self._second_round(empty)
+        if await self.fit.loosen(first, [*runs[count:], *filter(None, [traced])], self.patience):
+            del runs[count:]
+            traced, in_empty = await self._second_round(empty)
+        passed = [await self._require_passing(check) for check in checks]
         if repeats.fixed:
             self._lock_commonest()
         elif repeats.allow_flaky:
@@ -115,10 +137,10 @@ class FirstRuns:
         if traced and trace and not judge.reproduces(traced) and traced.status != 0:
             trace = replace(trace, opened=None, executed={})
         rate = Rate(sum(map(judge.reproduces, runs)), len(runs))
-        return Baseline(seen, trace, rate, is_resumed)
+        return Baseline(seen, trace, rate, runs[-1].sandbox, is_resumed)
 
     async def _require_passing(self, check: Check) -> Observation:
-        seen = await self.judge.try_check(check, self.whole)
+        seen = await self.fit.try_check(check)
         if not check.accepts(seen):
             raise CarveError(
                 f"{check.name} fails before any cut: {seen.describe_ending()}{tail(seen)}"
@@ -143,7 +165,7 @@ class FirstRuns:
             count = min(self.pool.width, self.patience - len(runs), judge.sampler.runs_left)
             if count <= 0:
                 break
-            await self._sample(count)
+            await self._sample(count, sandbox=self.fit.reference)
         seen = next(filter(self._fails, runs), None)
         # With --expect, what is missing may be the very failure that the user wants.
         if not (seen and self.asked.patterns) and (seen or runs[0]).status:
@@ -210,8 +232,8 @@ class FirstRuns:
         judge.cache.clear()
         return False
 
-    async def _sample(self, count: int) -> None:
-        self.runs += await together(self.judge.sample(self.whole) for _ in range(count))
+    async def _sample(self, count: int, **changes: Any) -> None:
+        self.runs += await together(self.judge.sample(self.whole, **changes) for _ in range(count))
 
     async def _require_steady(self, traced: Observation | None) -> None:
         judge, runs = self.judge, self.runs
@@ -255,7 +277,8 @@ class FirstRuns:
 
     async def _require_isolation(self, reached: set[str]) -> None:
         # An editor or an indexer may open a file once. It will not do so in step with three runs.
-        if reached := reached & self.watch.opened():
+        reached &= self.watch.opened()
+        if reached := await self.watch.not_by_others(reached, self.runs[0].seconds):
             await self.judge.sample(self.whole)
             if reached := reached & self.watch.opened():
                 raise ReachesOriginal(os.path.join(self.source, min(reached)))

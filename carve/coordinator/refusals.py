@@ -14,6 +14,9 @@ from carve.workers.scratch import DISK_FULL, disk_full
 _MISSING = re.compile(
     r"no such file|not found|cannot (find|open)|can't open|ENOENT|not exist", re.I
 )
+SOCKET_TOO_LONG = re.compile(
+    r"(unix|socket)[^\n]{0,200}too long|too long unix|SUN_LEN|listen EINVAL|bind: invalid arg", re.I
+)
 _NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
 
 

@@ -54,6 +54,13 @@ class Invocation(Options, section="The command"):
     teardown: Text = option("Run this shell command after every run.", "COMMAND")
 
 
+class Writes(Options, section="What a run may change"):
+    writable: Texts = option(
+        "Let runs in copies change this path too.", "PATH", variable="CARVE_WRITABLE"
+    )
+    no_sandbox: Flag = option("Let runs in copies change all that you can.")
+
+
 class Placement(Options, section="Where it runs"):
     """Where probes run, and how many at once."""
 
@@ -83,7 +90,7 @@ class Selection(Copying, section="What is copied and cut"):
     only: Globs = option("Reduce only these.")
 
 
-class Experiment(Expectation, Invocation, Placement, Copying):
+class Experiment(Expectation, Invocation, Writes, Placement, Copying):
     """How each candidate of a reduction is run and read."""
 
     must_pass: Text = option("All that is kept must still pass this shell command.", "COMMAND")
@@ -119,7 +126,7 @@ class Project(Request):
     cwd: Location[Path] = option("Work from this directory.", "DIR", default=".")
 
 
-class Repetition(Invocation, Placement, OutputLimits, Project):
+class Repetition(Invocation, Writes, Placement, OutputLimits, Project):
     """What run, verify and bisect all take."""
 
     repeat: Count = option("The number of trials.", within=(1, MAX_TRIALS))

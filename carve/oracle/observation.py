@@ -66,6 +66,8 @@ class Observation:
     trace: Trace | None = None
     broke_teardown: str | None = None
     teardown_seconds: float = 0.0
+    sandbox: str = ""  # What confined it, if it ran in a copy: a `Mechanism`.
+    missed_network: bool = False  # In a network of its own, it looked for something outside.
     node: str = ""
     slot: int = 0
     root: str = ""  # The directory that stood for the tree.

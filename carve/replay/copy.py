@@ -8,7 +8,8 @@ from pathlib import Path
 from carve.replay.manifest import ManifestItem, require_inside
 from carve.replay.plan import ReplayPlan
 from carve.tree.blobs import Blobs
-from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
+from carve.tree.listing import holds_dependencies, list_entries, share
+from carve.tree.snapshot import Entry, Kind, Role, Snapshot, is_node_cache, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
 
 
@@ -51,15 +52,22 @@ def snapshot_of(
             path = f"{place}/{item.path[len(stored) :].lstrip('/')}".strip("/")
             if path and (item.path + "/").startswith(stored and stored + "/"):
                 entries[path] = _entry(root, item, plan, blobs)
+    shared: dict[str, Entry] = {}
     for path, found in prerequisites.items():
-        entries[path] = Entry(Kind.SHARED, Role.PREREQUISITE, target=str(found))
+        if not holds_dependencies(found):  # It was given with --link.
+            entries[path] = Entry(Kind.SHARED, Role.PREREQUISITE, target=str(found))
+            continue
+        # Through the link, if it is one, but by its own name.
+        for inner, entry in list_entries(f"{found}/", path, Role.PREREQUISITE, blobs.refer):
+            if not is_node_cache(inner) and (inner == path or parent_of(inner) in shared):
+                share(inner, entry, entries, shared)
     for path in list(entries):
         require_inside(path)
         while (path := parent_of(path)) and (
             path not in entries or entries[path].kind is not Kind.DIRECTORY
         ):
             entries[path] = Entry(Kind.DIRECTORY, mode=0o755)
-    return Snapshot(tuple(dict.fromkeys(map(str, origins))), entries)
+    return Snapshot(tuple(dict.fromkeys(map(str, origins))), entries, shared)
 
 
 def _entry(root: Path, item: ManifestItem, plan: ReplayPlan, blobs: Blobs) -> Entry:

@@ -22,6 +22,7 @@ from carve.replay.redaction import spell
 from carve.replay.trials import Trials
 from carve.tree.blobs import Blobs
 from carve.units import parse_duration, plural, show_duration
+from carve.workers.sandbox import NO_SANDBOX, Mechanism, denied_path, writable_paths
 
 NOT_REPRODUCED, REPRODUCED, INCONCLUSIVE = 0, 1, 2
 _NAMES_SHOWN = 10
@@ -50,6 +51,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--command", metavar="TEXT", help="run this shell command instead")
     add("--project", type=Path, metavar="DIR", help="take prerequisites from this directory")
     add("--setup", action="store_true", help="run the recorded set-up command first")
+    add(
+        "--writable",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="let the command change this",
+    )
+    add("--no-sandbox", action="store_true", help="let the command change anything")
     add("--allow-changes", action="store_true", help="replay the files as they are, to try a fix")
     add("--artifacts", type=Path, metavar="DIR", help="keep every trial's output under DIR")
     return parser
@@ -102,7 +111,11 @@ def _adjusted(plan: ReplayPlan, options: argparse.Namespace) -> ReplayPlan:
     if options.command:
         argv = ("/bin/sh", "-c", options.command)
         plan = replace(plan, experiment=replace(plan.experiment, argv=argv))
-    return plan
+    sandbox = plan.experiment.sandbox
+    given = writable_paths([*options.writable, os.environ.get("CARVE_WRITABLE", "")])
+    sandbox = replace(sandbox, writable=(*sandbox.writable, *given))
+    sandbox = NO_SANDBOX if options.no_sandbox else sandbox
+    return replace(plan, experiment=replace(plan.experiment, sandbox=sandbox))
 
 
 def _present(home: Path, root: Path, plan: ReplayPlan) -> list[ManifestItem]:
@@ -142,9 +155,12 @@ class _Tally:
         self._plan, self._recorder = plan, recorder
         self._counts: Counter[Outcome] = Counter()
         self._outputs: dict[Outcome, str] = {}
+        self._denied: str | None = None
 
     def record(self, index: int, seen: Observation, outcome: Outcome) -> None:
         self._counts[outcome] += 1
+        if seen.sandbox != Mechanism.NONE:
+            self._denied = self._denied or denied_path(seen.excerpt, seen.root)
         self._outputs.setdefault(outcome, seen.excerpt)
         if self._recorder:
             self._recorder.add(seen, index, outcome)
@@ -161,6 +177,8 @@ class _Tally:
             _say(f"The recorded failure: {spell('; '.join(criteria.describe()))}")
         if self._recorder:
             _say(f"Output is kept in {self._recorder.path}")
+        if self._denied:
+            lacks = [*lacks, f"{self._denied} could not be changed: --writable PATH allows that"]
         # What is lacking may not be needed. But its absence must not pass for the failure.
         is_doubtful = lacks and not all(map(_is_distinct, self._plan.experiment.criteria))
         if counts[Outcome.TARGET] and not is_doubtful:

@@ -7,6 +7,7 @@ from carve.oracle.criteria import Criteria
 from carve.plain import from_plain, to_plain
 from carve.replay.redaction import Redactor, map_strings, variables_in
 from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
+from carve.workers.sandbox import Access, Sandbox
 
 PLAN_FILE = "repro.json"
 
@@ -23,6 +24,8 @@ class Procedure:
     prepare: str | None = None  # Builds the copy.
     must_pass: str | None = None
     teardown: str | None = None
+    # Another machine may have to download what this one had.
+    sandbox: Sandbox = field(default_factory=lambda: Sandbox(access=Access.NETWORK))
 
     def with_text(self, change: Callable[[str], str]) -> "Procedure":
         return from_plain(Procedure, map_strings(to_plain(self), change))

@@ -17,10 +17,13 @@ from carve.oracle.observation import Observation
 from carve.replay.plan import Procedure, ReplayPlan
 from carve.replay.redaction import fill
 from carve.tree.blobs import Blobs
+from carve.tree.delta import Layout
 from carve.tree.snapshot import Snapshot
-from carve.workers.node.probe import Checkout, ProbeRunner
+from carve.workers.node.checkouts import Checkouts
+from carve.workers.node.probe import SETUP, ProbeRunner
 from carve.workers.node.process import Limits
-from carve.workers.node.redirect import redirect_env
+from carve.workers.node.shared import SPOILED
+from carve.workers.sandbox import Access
 from carve.workers.task import Task
 
 Record = Callable[[int, Observation, Outcome], None]
@@ -31,7 +34,7 @@ class Trials:
         self, plan: ReplayPlan, snapshot: Snapshot, blobs: Blobs, say: Callable[[str], None]
     ) -> None:
         self._plan, self._blobs, self._say = plan, blobs, say
-        self._checkout = Checkout(snapshot, dict.fromkeys(snapshot.paths, ()), "")
+        self._snapshot = snapshot
         self._runners: list[ProbeRunner] = []
         self._indices = itertools.count(1)
         self._lock = threading.Lock()
@@ -39,35 +42,44 @@ class Trials:
 
     def run(self, scratch: Path, with_setup: bool, record: Record) -> None:
         """`record` is called for one trial at a time, as each ends."""
-        plan, checkout = self._plan, self._checkout
+        plan = self._plan
         width = min(plan.concurrency, plan.repeat)
         with contextlib.ExitStack() as stack:
 
             def runner(name: str, number: int) -> ProbeRunner:
-                made = ProbeRunner(scratch / name, number, self._blobs, dict(os.environ))
+                made = ProbeRunner(scratch, name, number, self._blobs, dict(os.environ))
                 stack.callback(made.supervisor.close)
                 self._runners.append(made)
                 return made
 
-            host = runner("setup", 0) if with_setup else None
-            lanes = [runner(f"slot-{number}", number) for number in range(width)]
-            source = checkout.snapshot.origins[0]
-            if plan.shares_copy:
-                lanes[0].slot.hold(*checkout)
-                source = lanes[0].slot.root
+            host = runner(SETUP, 0) if with_setup else None
+            lanes = [runner(str(number), number) for number in range(width)]
+            self._checkouts = Checkouts(scratch, self._blobs)
+            stack.callback(self._checkouts.close)
+            source = self._snapshot.origins[0]
             experiment = self._experiment(source)
             task = self._task(experiment, source)
             # Only a thread waits for a command, so that an interrupt lets the teardown run.
             threads = stack.enter_context(ThreadPoolExecutor(width))
             stack.callback(self._stop)
             if host and experiment.setup:
-                setup = Task(("/bin/sh", "-c", experiment.setup), env=task.env)
-                seen = threads.submit(host.run, setup, checkout, True).result()
+                free = replace(task.sandbox, access=Access.ALL)
+                setup = Task(("/bin/sh", "-c", experiment.setup), env=task.env, sandbox=free)
+                seen = threads.submit(self._run, host, setup, True).result()
                 if seen.status != 0:
                     raise CarveError(f"the setup failed ({seen.describe_ending()})\n{seen.excerpt}")
+            if plan.shares_copy:
+                self._run(lanes[0], Task((), sandbox=task.sandbox))
+                for shared in lanes:
+                    shared.slot, shared.keeps_changes = lanes[0].slot, True
             running = [threads.submit(self._lane, lane, task, experiment, record) for lane in lanes]
             for lane in as_completed(running):
                 lane.result()
+
+    def _run(self, runner: ProbeRunner, task: Task, is_setup: bool = False) -> Observation:
+        layout: Layout = dict.fromkeys(self._snapshot.paths, ())
+        seen = self._checkouts.run(runner, task, self._snapshot, layout, is_setup)
+        return self._run(runner, task) if seen is SPOILED else seen
 
     def _stop(self) -> None:
         self._is_over = True
@@ -90,19 +102,15 @@ class Trials:
         if plan.import_paths:
             paths = [f"{source}/{path}" for path in plan.import_paths]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.getenv("PYTHONPATH")]))
-        if plan.shares_copy:  # A probe runner does this only for a copy that it makes itself.
-            given = {name: value for name, value in env.items() if value is not None}
-            inherited = {name: value for name, value in os.environ.items() if name not in env}
-            env |= redirect_env(inherited | given, self._checkout.snapshot.origins, source)
         return Task(
             (program, *arguments),
             experiment.criteria[0],
             Limits(plan.timeout, output_bytes=plan.max_output_bytes),
-            cwd=source if plan.shares_copy else ".",
             env=env,
             prepare=experiment.prepare,
             teardown=experiment.teardown,
             keep_output=True,
+            sandbox=experiment.sandbox,
         )
 
     def _lane(self, runner: ProbeRunner, task: Task, experiment: Procedure, record: Record) -> None:
@@ -110,13 +118,12 @@ class Trials:
         while not self._is_over and (index := next(self._indices)) <= plan.repeat:
             # A reduction's probes are not numbered.
             env = task.env | ({} if plan.until_seen else {"CARVE_TRIAL_INDEX": str(index)})
-            checkout = None if plan.shares_copy else self._checkout
-            seen = runner.run(replace(task, env=env), checkout, keep_children=False)
+            seen = self._run(runner, replace(task, env=env))
             outcomes = [wanted.judge(seen) for wanted in experiment.criteria]
             outcome = Outcome.TARGET if Outcome.TARGET in outcomes else outcomes[0]
             if outcome is Outcome.TARGET and experiment.must_pass:
                 guard = replace(task, argv=(*SHELL, experiment.must_pass), criteria=Criteria())
-                if (guarded := runner.run(guard, checkout, keep_children=False)).status != 0:
+                if (guarded := self._run(runner, guard)).status != 0:
                     problem = "but the command that must pass failed"
                     seen = replace(seen, problem=problem, excerpt=guarded.excerpt)
                     outcome = Outcome.OTHER

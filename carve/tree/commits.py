@@ -4,9 +4,11 @@ Objects are read through a private repository that borrows the user's. So none o
 filters or settings run, and a partial clone fetches nothing.
 """
 
+import hashlib
 import os
 import re
 import shutil
+import struct
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -117,7 +119,7 @@ class Commits:
         # Going through an index also has git refuse paths such as `..` and `.git`.
         index = self._home / "git/index"
         index.unlink(missing_ok=True)
-        self._git("read-tree", commit)
+        self._git("-c", "index.version=2", "read-tree", commit)
         listed = list(self._git.staged())
         if len(entries) + len(listed) > MAX_FILES:
             raise CarveError(f"commit {commit} holds more than {MAX_FILES:,} files")
@@ -128,7 +130,9 @@ class Commits:
         self._add_new([key for key in keys.values() if key not in self._by_path])
         entries.update((prefix + path, self._by_path[key]) for path, key in keys.items())
         if objects:
-            entries.update(self._git_directory(prefix, commit, index.read_bytes(), objects))
+            written = [entries.get(prefix + path) for path, _, _ in listed]
+            filled = _with_times(index.read_bytes(), self._format, written)
+            entries.update(self._git_directory(prefix, commit, filled, objects))
         for path, mode, name in listed:
             if mode == _SUBMODULE:
                 entries[prefix + path] = DIRECTORY
@@ -192,7 +196,9 @@ class Commits:
             entry = self._by_object[name]
             if mode == _LINK:
                 target = os.fsdecode(self._blobs.read(entry.digest))
-                self._by_path[key] = Entry(Kind.LINK, target=target)
+                self._by_path[key] = Entry(
+                    Kind.LINK, mtime_ns=self._mtime_ns, size=entry.size, target=target
+                )
                 continue
             if reason:
                 entry = self._store_file(self._home / "converted" / path)
@@ -243,3 +249,15 @@ class Commits:
                 if (shallow := git.path("shallow")).exists():
                     texts["shallow"] = shallow.read_text()
         return self._refs[prefix]
+
+
+def _with_times(index: bytes, hash_name: str, files: list[Entry | None]) -> bytes:
+    """An index as a checkout leaves it. Without times and sizes, every file would look changed."""
+    hash_size = hashlib.new(hash_name).digest_size
+    data, at = bytearray(index[:-hash_size]), 12
+    for file in files if index[4:8] == b"\0\0\0\2" else ():
+        if file:
+            struct.pack_into(">II", data, at + 8, *divmod(file.mtime_ns, 10**9))
+            struct.pack_into(">I", data, at + 36, file.size % (1 << 32))
+        at += (data.index(0, at + 42 + hash_size) - at) // 8 * 8 + 8
+    return bytes(data) + hashlib.new(hash_name, data).digest()

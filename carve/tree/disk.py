@@ -6,7 +6,9 @@ import os
 import shutil
 import stat
 import subprocess
+import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 
 from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 
@@ -26,6 +28,8 @@ def create(full: str, entry: Entry, chunks: Iterable[bytes] = ()) -> os.stat_res
         os.chmod(full, entry.mode | stat.S_IRWXU)
     elif entry.kind is not Kind.SPECIAL:
         os.symlink(entry.target, full)
+        if entry.mtime_ns:
+            os.utime(full, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
     elif stat.S_ISFIFO(entry.mode):
         os.mkfifo(full, stat.S_IMODE(entry.mode))
     else:
@@ -66,6 +70,9 @@ def link_target(snapshot: Snapshot, path: str, root: str) -> str:
     target = snapshot.entries[path].target
     directory = parent_of(path)
     meant = os.path.normpath(os.path.join(snapshot.origins[0], directory, target))
+    if (os.path.realpath(meant) + "/").startswith(snapshot.origins[0] + "/"):
+        is_spelled = (meant + "/").startswith(tuple(f"{it}/" for it in snapshot.origins))
+        meant = meant if is_spelled else os.path.realpath(meant)  # Links outside lead back in.
     for origin in snapshot.origins:
         if (meant + "/").startswith(origin + "/"):
             leaves = os.path.normpath(os.path.join(directory, target)).startswith(("/", "../"))
@@ -84,6 +91,14 @@ def remove(full: str | os.PathLike[str]) -> None:
         remove_directory(full)
         if os.path.lexists(full):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(full))
+
+
+def discard(directory: Path) -> None:
+    """Remove a directory or, if a container left another user's files in it, move it aside."""
+    try:
+        remove(directory)
+    except PermissionError:
+        directory.rename(tempfile.mkdtemp(prefix="stuck-", dir=directory.parent))
 
 
 def remove_directory(full: str | os.PathLike[str]) -> None:

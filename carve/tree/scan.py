@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 from carve.errors import CarveError
 from carve.options.groups import Selection
 from carve.tree.blobs import CHUNK_BYTES, Blobs
-from carve.tree.listing import entry_of
+from carve.tree.listing import entry_of, holds_dependencies, share
 from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
 from carve.tree.text import MAX_TEXT_BYTES, count_lines
 from carve.units import show_bytes
@@ -158,13 +158,10 @@ class _Scanner:
             if not at % _READ_AHEAD:
                 self._read_ahead(found[at + _READ_AHEAD : at + 2 * _READ_AHEAD])
             entry = self._entry(path, status, role)
-            if not is_shared:
+            if is_shared:
+                share(path, entry, entries, shared)
+            else:
                 entries[path] = entry
-                continue
-            shared[path] = entry
-            parent = entries.get(parent_of(path))
-            if parent_of(path) not in shared or (parent and parent.kind is Kind.DIRECTORY):
-                entries[path] = _stand_in(path, entry)
         for path in self.linked:
             target = f"{self.root}/{path}"
             entries[path] = Entry(Kind.SHARED, Role.PREREQUISITE, target=target)
@@ -216,20 +213,3 @@ def _names(data: bytes, origin: bytes) -> bool:
     name = re.escape(origin)
     paths = re.findall(rb"(?<![\w.~+@*)}-])(%s/[\w.+-]+)" % name, data)
     return any(map(os.path.lexists, paths)) or bool(re.search(rb"(cd|-C) %s\b" % name, data))
-
-
-def holds_dependencies(item: os.DirEntry[str]) -> bool:
-    return item.name == "node_modules" or any(
-        os.path.exists(f"{item.path}/{marker}") for marker in ("pyvenv.cfg", "conda-meta")
-    )
-
-
-def _stand_in(path: str, entry: Entry) -> Entry:
-    """What a slot holds in place of a prerequisite.
-
-    node_modules is a real directory of links, one for each package. So caches that tools put in
-    it stay in the slot, and a workspace's links back into the tree lead into the slot.
-    """
-    name = path.rpartition("/")[2]
-    is_level = entry.kind is Kind.DIRECTORY and (name in ("node_modules", ".bin") or name[0] == "@")
-    return entry if is_level or entry.kind is Kind.LINK else Entry(Kind.SHARED, Role.PREREQUISITE)

@@ -4,6 +4,7 @@ import bisect
 import enum
 import functools
 import hashlib
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ BYTECODE = "__pycache__"
 # These could stand in for a source file, or reorder tests.
 CACHES = (BYTECODE, ".pytest_cache", ".mypy_cache", ".ruff_cache")
 NOT_SOURCE = frozenset({".git", ".hg", ".svn", *CACHES})
-_NODE_CACHES = tuple(f"/node_modules/.{name}" for name in ("cache", "vite", "vite-temp", "vitest"))
+_NODE_CACHE = re.compile(r"(?:^|/)node_modules/\.(?:vite[\w-]*|[\w.-]*(?:cache|te?mp))$")
 
 
 class Kind(enum.IntEnum):
@@ -98,7 +99,7 @@ class Snapshot:
 
 def is_node_cache(path: str) -> bool:
     """Tools fill these as they run, so a slot starts without them."""
-    return f"/{path}".endswith(_NODE_CACHES)
+    return "node_modules/." in path and bool(_NODE_CACHE.search(path))
 
 
 def parent_of(path: str) -> str:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 from carve.oracle.criteria import Criteria
 from carve.workers.node.process import Limits
+from carve.workers.sandbox import NO_SANDBOX, Sandbox
 
 
 @dataclass(frozen=True)
 class Task:
-    """In `argv` and `env`, the source's absolute path is replaced by the slot's."""
+    """In `argv` and `env`, the source's absolute path leads to the slot."""
 
     argv: tuple[str, ...]  # With none, the slot is only filled.
     criteria: Criteria = field(default_factory=Criteria)
@@ -22,3 +23,4 @@ class Task:
     cold: bool = False  # Start from an empty slot.
     trace: bool = False  # Report what the run opened and executed.
     keep_output: bool = False
+    sandbox: Sandbox = NO_SANDBOX  # Only for a run in a tree.

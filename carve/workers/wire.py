@@ -5,13 +5,9 @@ from typing import Any, Protocol
 
 import msgpack
 
-from carve.oracle.observation import Ending, Observation
 from carve.plain import from_plain, to_plain
 from carve.tree.delta import Delta
 from carve.workers.task import Task
-
-# A worker's answer for a run that must be made again. The next has prerequisites of its own.
-SPOILED = Observation(Ending.LOST, problem="a run wrote inside the shared prerequisites")
 
 
 class HostLost(Exception):

@@ -22,8 +22,9 @@ from carve.commands.bisect.result import (
 from carve.commands.bisect.search import Bisection, Bounds, Stop
 from carve.commands.bisect.setup import build_script
 from carve.commands.bisect.trees import CommitTrees, Needs
-from carve.commands.command import parse_env
+from carve.commands.command import parse_env, sandbox_of
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting, silent
+from carve.commands.trials.sandbox import TrialSandbox
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
@@ -79,6 +80,9 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
             ledger,
             pool,
             _task(request, recipe, history),
+            stack.enter_context(
+                contextlib.closing(TrialSandbox(pool, sandbox_of(request), differs=True))
+            ),
             lambda position: loop.run_in_executor(reader, trees.candidate, position),
             history.commits,
             # The fixed rule works ahead, and stops only if it comes to need such a commit.

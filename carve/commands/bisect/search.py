@@ -10,6 +10,7 @@ from carve.commands.bisect.result import BisectStatus, describe_obstacle
 from carve.commands.bisect.setup import Builds, name_overrun, with_build_limit
 from carve.commands.progress import Listener, Progress, noting
 from carve.commands.trials.limits import Patience, as_trial, lasting_problem
+from carve.commands.trials.sandbox import TrialSandbox
 from carve.coordinator.pace import first_limits
 from carve.errors import CarveError
 from carve.oracle.criteria import Outcome
@@ -48,13 +49,14 @@ class Bisection:
         ledger: Ledger,
         pool: Pool,
         task: Task,
+        sandbox: TrialSandbox,
         read_tree: Callable[[int], Awaitable[Candidate]],
         commits: list[str],
         bounds: Bounds,
         listener: Listener,
     ) -> None:
         self._scheduler, self._ledger, self._pool, self._task = scheduler, ledger, pool, task
-        self._read_tree, self._commits = read_tree, commits
+        self._sandbox, self._read_tree, self._commits = sandbox, read_tree, commits
         self._bounds, self._listener, self._say = bounds, listener, noting(listener)
         self._running: dict[asyncio.Task[Observation], tuple[int, int]] = {}
         self._started: Counter[int] = Counter()
@@ -131,7 +133,7 @@ class Bisection:
                 if not is_bounded:
                     self._unbounded[timer] = started
                 try:
-                    seen = await self._pool.run(task, tree)
+                    seen = await self._sandbox.run(task, tree)
                 finally:
                     self._unbounded.pop(timer, None)
         except TimeoutError:

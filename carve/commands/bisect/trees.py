@@ -11,7 +11,8 @@ from carve.errors import CarveError
 from carve.options.groups import Selection
 from carve.tree.blobs import Blobs
 from carve.tree.commits import DIRECTORY, Commits
-from carve.tree.scan import holds_dependencies, scan
+from carve.tree.listing import holds_dependencies
+from carve.tree.scan import scan
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
 from carve.workers.node.shared import as_own

@@ -17,7 +17,7 @@ from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Ending, Observation
 from carve.replay.manifest import MANIFEST_FILE, Manifest, differences
 from carve.replay.plan import PLAN_FILE, Procedure, ReplayPlan, patient_timeout
-from carve.tree.scan import holds_dependencies
+from carve.tree.listing import holds_dependencies
 
 _MAX_FAILURES = 50
 

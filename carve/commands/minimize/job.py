@@ -160,7 +160,7 @@ class _Minimization:
         outside = self.own if self.input.is_outside else Snapshot(self.own.origins, {})
         with contextlib.closing(OriginWatch(outside)) as watch:
             try:
-                await confirm(session, self.selection)
+                baseline = await confirm(session, self.selection)
             except OutOfBytes:
                 raise CarveError("--max-candidate-bytes is smaller than the input") from None
             # As there, only what is opened in step with several runs counts.
@@ -168,7 +168,7 @@ class _Minimization:
                 if not watch.opened():
                     return
                 await self.judge.sample(whole.candidate())
-            if watch.opened():
+            if await watch.not_by_others(watch.opened(), baseline.seen.seconds):
                 raise CarveError(
                     f"the command opens {self.input.path} itself, so cuts would not reach it. "
                     f"Pass it {{input}}, or have it read ${self.input.variable}"

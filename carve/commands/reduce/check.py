@@ -9,6 +9,7 @@ from pathlib import Path
 
 from carve.commands.progress import Listener, silent
 from carve.commands.session import Session, open_session, task_of
+from carve.coordinator import confinement
 from carve.coordinator.baseline import Baseline
 from carve.coordinator.reduction import Plan
 from carve.coordinator.refusals import tail
@@ -37,6 +38,8 @@ class CheckResult:
     runs: int
     size: Size
     prerequisites: list[str]
+    sandbox: str  # namespaces, landlock or none.
+    sandbox_details: str
 
 
 async def check(request: CheckRequest, listener: Listener = silent) -> CheckResult:
@@ -67,6 +70,8 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
             reduction.judge.pool.runs,
             reduction.whole.size,
             reduction.whole.snapshot.prerequisites,
+            baseline.sandbox,
+            confinement.describe(reduction.judge.task.sandbox, baseline.sandbox),
         )
 
 

@@ -9,6 +9,7 @@ from carve.evidence.rates import trials_to_replay
 from carve.replay.plan import Procedure, ReplayPlan, patient_timeout
 from carve.replay.redaction import Redactor
 from carve.search.rules import Threshold
+from carve.workers.sandbox import Access
 
 
 def redactor_of(reduction: Reduction) -> Redactor:
@@ -24,6 +25,8 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
         setup=setup,
         must_pass=reduction.plan.must_pass,
         teardown=task.teardown,
+        # Another machine may have to download what this one had.
+        sandbox=replace(task.sandbox, access=max(task.sandbox.access, Access.NETWORK)),
     )
     naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
     plan = ReplayPlan(

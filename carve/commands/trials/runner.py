@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import copy
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from carve.commands.command import parse_env
+from carve.commands.command import parse_env, sandbox_of
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
 from carve.commands.trials.limits import Patience, as_trial, lasting_problem
+from carve.commands.trials.sandbox import TrialSandbox
 from carve.errors import CarveError
 from carve.evidence import context as contexts
 from carve.evidence.context import Context
@@ -67,7 +69,9 @@ async def record_trials(
         env = parse_env(options.env)
         task = Task(recipe.argv, recipe.criteria, env=env, teardown=recipe.teardown)
         task = replace(task, cwd="." if candidate else recipe.cwd, keep_output=True)
-        schedule = _Schedule(pool, task, candidate, recorder, listener, enough)
+        sandbox = TrialSandbox(pool, sandbox_of(options), bool(recipe.setup))
+        run_trial = functools.partial(sandbox.run, tree=candidate) if candidate else pool.run
+        schedule = _Schedule(pool, task, run_trial, recorder, listener, enough)
         for trial in earlier:
             schedule.learn(trial)
         try:
@@ -96,13 +100,13 @@ class _Schedule:
         self,
         pool: Pool,
         task: Task,
-        candidate: Candidate | None,
+        run: Callable[[Task], Awaitable[Observation]],
         recorder: Recorder,
         listener: Listener,
         enough: Callable[[Trial], bool],
     ) -> None:
         self.status, self.reason = RunStatus.COMPLETED, ""
-        self._pool, self._task, self._candidate = pool, task, candidate
+        self._pool, self._task, self._run = pool, task, run
         self._recorder, self._listener, self._enough = recorder, listener, enough
         self._recipe = recorder.header.recipe
         self._started = self._announced = 0
@@ -167,7 +171,7 @@ class _Schedule:
             if task.limits.seconds is None:
                 self._unlimited.add(timer)
             try:
-                return await self._pool.run(task, self._candidate)
+                return await self._run(task)
             finally:
                 self._unlimited.discard(timer)
 

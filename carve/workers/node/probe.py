@@ -12,16 +12,20 @@ from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout
 from carve.tree.snapshot import Snapshot
-from carve.workers.node import tracing
+from carve.workers.node import places, tracing, view
+from carve.workers.node.kernel import Confinement, landlock_version
 from carve.workers.node.process import Limits, Order
 from carve.workers.node.redirect import redirect_argv, redirect_env
-from carve.workers.node.slot import Slot, discard
+from carve.workers.node.slot import Slot
 from carve.workers.node.supervisor import Supervisor
+from carve.workers.node.view import Grounds, Prerequisite, View
+from carve.workers.sandbox import Access, Mechanism
 from carve.workers.scratch import DISK_FULL, is_full
 from carve.workers.task import Task
 
 REPORT_PLACEHOLDER = "{testReport}"
 _ALIASED = ("INPUT", "INPUT_DIR", "TEST_REPORT", "TRIAL_INDEX")
+SETUP = "setup"  # The name of the slot in which `--setup` runs.
 _TEARDOWN_SECONDS = 600
 _FULL_DISK_SECONDS = 1
 
@@ -29,24 +33,35 @@ _FULL_DISK_SECONDS = 1
 class Checkout(NamedTuple):
     snapshot: Snapshot
     layout: Layout
-    shared: str
+    shared: str  # The node's copy of the prerequisites, if the slot links to that.
+    prerequisites: tuple[Prerequisite, ...] = ()
+    mount_point: str = ""  # Where commands see the slot, if that is the project's own path.
 
 
 class ProbeRunner:
-    """A slot with its supervisor and its private temporary directory."""
+    """Owns a slot, its supervisor and its temporary directory. No run sees what another left."""
 
-    def __init__(self, home: Path, number: int, blobs: Blobs, env: dict[str, str]) -> None:
-        self._number, self._env = number, env
-        self._temporary, self._notes = home / "tmp", home / "notes"
+    def __init__(
+        self, node: Path, name: str, number: int, blobs: Blobs, env: dict[str, str]
+    ) -> None:
+        """`node` is the directory that all slots of a node lie in."""
+        self._number, self._env, home = number, env, node / f"slot-{name}"
+        # The path of a socket in the temporary directory has room for about 100 bytes.
+        self._temporary, self._notes, self._caches = node / name, home / "notes", node / "caches"
         self._prepared: tuple[str, Checkout] | None = None
+        self._home, self._view = home, View(node / f"view-{name}", node / f"view-{SETUP}")
+        self.keeps_changes = False  # Set this to leave the slot as it is from one run to the next.
         self.slot = Slot(home, blobs)
         self.changed_packages = False  # See `Slot.has_other_packages`. Of the last `run`.
         self.supervisor = Supervisor()
         self.supervisor.start()  # It boots while the first tree is written.
-        self._temporary.mkdir(parents=True, exist_ok=True)
+        for directory in (home, self._temporary, self._caches):
+            directory.mkdir(parents=True, exist_ok=True)
 
     def run(self, task: Task, checkout: Checkout | None, keep_children: bool) -> Observation:
         self.changed_packages = False
+        if keep_children:
+            self.supervisor.close()  # An earlier set-up's services would be in the way.
         try:
             failed = self._make_ready(task, checkout)
         except OSError as error:
@@ -66,9 +81,10 @@ class ProbeRunner:
             order.env.update(tracing.begin(self._notes, self.slot.root, files))
             self.slot.restamp(path for path in files if path not in marked)
         try:
-            seen = self._execute(order, checkout)
+            seen = self._execute(order, task, checkout)
             if task.trace:
-                seen = replace(seen, trace=tracing.collect(self._notes, self.slot.root, files))
+                trace = tracing.collect(self._notes, self.slot.root, files, self.slot.seen_root)
+                seen = replace(seen, trace=trace)
         finally:
             down = self._tear_down(task, checkout)
         if down:
@@ -76,26 +92,48 @@ class ProbeRunner:
             seen = replace(seen, broke_teardown=complaint, teardown_seconds=down.seconds)
         if seen.ending is Ending.DISK_LIMIT or DISK_FULL in seen.excerpt.lower():
             self._clear()
+        if task.sandbox.access >= Access.MACHINE:
+            self._view.hand_out()
         return seen
 
     def _clear(self) -> None:
         self._prepared = None
         self.slot.empty()
-        discard(self._temporary)
+        self._view.reset(self._leave, cold=True, keep_installs=False)
+        self._empty_temporary()
+
+    def _leave(self) -> None:
+        self.supervisor.confine(None)
+
+    def _empty_temporary(self) -> None:
+        """If it can be, it stays the same directory, which is what the sandbox lets runs use."""
+        try:
+            for name in os.listdir(self._temporary):
+                disk.remove(self._temporary / name)
+            self._temporary.chmod(0o755)
+        except OSError:
+            disk.discard(self._temporary)
+            self._temporary.mkdir()
 
     def _make_ready(self, task: Task, checkout: Checkout | None) -> Observation | None:
         """Restore the slot. Return the observation of a `prepare` command that failed."""
         disk.remove(self._notes)
-        discard(self._temporary)
-        self._temporary.mkdir()
-        if checkout is None:
+        self._empty_temporary()
+        if checkout is None or self.keeps_changes:
             return None
-        if self._prepared == (task.prepare, checkout) and not task.cold and self.slot.restore():
+        # Where nothing stops a write to them, a damaged script is better off without neighbours.
+        may_look = task.sandbox.access > Access.PRIVATE or landlock_version() > 0
+        if self.slot.arrange(checkout.mount_point, may_look and not checkout.mount_point):
+            self._prepared = None
+        is_prepared = self._prepared == (task.prepare, checkout) and not task.cold
+        is_prepared = is_prepared and self.slot.restore()
+        self._view.reset(self._leave, task.cold, keep_installs=is_prepared)
+        if is_prepared:
             return None
         self._prepared = None
         if task.cold:
             self.slot.start_over()
-        self.slot.hold(*checkout, task.warm)
+        self.slot.hold(*checkout[:3], task.warm)
         if task.prepare:
             made = self._shell(task.prepare, task, checkout, Limits())
             if made.status != 0:
@@ -109,7 +147,7 @@ class ProbeRunner:
         if not task.teardown:
             return None
         if checkout and not os.path.isdir(self.slot.root):  # The command removed it.
-            self.slot.hold(*checkout)
+            self.slot.hold(*checkout[:3])
         with self.supervisor.uninterrupted():
             return self._shell(task.teardown, task, checkout, Limits(_TEARDOWN_SECONDS))
 
@@ -117,26 +155,53 @@ class ProbeRunner:
         self, command: str, task: Task, checkout: Checkout | None, limits: Limits
     ) -> Observation:
         plain = replace(task, criteria=Criteria(), limits=limits)
-        return self._execute(self._order(("/bin/sh", "-c", command), plain, checkout), checkout)
+        return self._execute(
+            self._order(("/bin/sh", "-c", command), plain, checkout), task, checkout
+        )
 
-    def _execute(self, order: Order, checkout: Checkout | None) -> Observation:
-        seen = self.supervisor.run(order)
-        self.changed_packages |= bool(checkout and self.slot.has_other_packages(checkout.snapshot))
-        return seen
+    def _execute(self, order: Order, task: Task, checkout: Checkout | None) -> Observation:
+        if checkout is None:
+            return self.supervisor.run(order)
+        seen = self.supervisor.run(order, self._confinement(order, task, checkout))
+        self.changed_packages |= self.slot.has_other_packages(checkout.snapshot)
+        return replace(seen, sandbox=_mechanism(task, checkout).value)
+
+    def _confinement(self, order: Order, task: Task, checkout: Checkout) -> Confinement | None:
+        if (mechanism := _mechanism(task, checkout)) is Mechanism.NONE:
+            return None
+        source = places.real_path(checkout.snapshot.origins[0])
+        scratch = (self._home, self.slot.home, self._temporary, self._caches, checkout.shared)
+        texts = (*task.argv, task.teardown, task.prepare, *task.env.values())
+        grounds = Grounds(
+            source,
+            self.slot.root,
+            checkout.prerequisites,
+            [places.real_path(str(it)) for it in dict.fromkeys(scratch) if it],
+            places.named_files(filter(None, texts), order.env, os.path.join(source, task.cwd)),
+        )
+        if mechanism is Mechanism.LANDLOCK:
+            return view.landlock(task.sandbox, grounds, order.env)
+        return self._view.namespaces(task.sandbox, grounds, order.env)
 
     def _order(self, argv: tuple[str, ...], task: Task, checkout: Checkout | None) -> Order:
         env = {key: value for key, value in (self._env | task.env).items() if value is not None}
         root = cwd = task.cwd
         moving = [str(self._temporary)]
         if checkout:
-            origins, root = checkout.snapshot.origins, self.slot.root
+            origins, root = self.slot.aliases(checkout.snapshot), self.slot.seen_root
             cwd = os.path.normpath(os.path.join(root, task.cwd))
             argv, env = redirect_argv(argv, origins, root), redirect_env(env, origins, root)
             if ".venv" in checkout.snapshot.prerequisites or "UV_PROJECT_ENVIRONMENT" in env:
                 # Or `uv run` would point the environment that all slots use at this one.
                 env.setdefault("UV_NO_SYNC", "1")
             moving += filter(None, [checkout.shared])
-        env |= {"PWD": cwd, "TMPDIR": str(self._temporary), "CARVE_SLOT": str(self._number)}
+            mechanism = _mechanism(task, checkout)
+            if mechanism is Mechanism.LANDLOCK or task.sandbox.access < Access.MACHINE:
+                env |= places.moved_caches(env, str(self._caches), mechanism, task.sandbox.access)
+            if ".git" in checkout.snapshot.entries:
+                env |= _git_settings(env)
+        env |= {"PWD": cwd, "CARVE_SLOT": str(self._number)}
+        env |= {"TMPDIR": str(self._temporary)} if task.sandbox.private_tmpdir else {}
         report = str(self._temporary / "test-report.xml")
         if task.criteria.test or any(REPORT_PLACEHOLDER in word for word in argv):
             argv = tuple(word.replace(REPORT_PLACEHOLDER, report) for word in argv)
@@ -156,3 +221,17 @@ class ProbeRunner:
             task.keep_output,
             shared=checkout.shared if checkout else "",
         )
+
+
+def _mechanism(task: Task, checkout: Checkout) -> Mechanism:
+    if checkout.mount_point:
+        return Mechanism.NAMESPACES
+    is_wanted = task.sandbox.access is not Access.ALL
+    return Mechanism.LANDLOCK if is_wanted and landlock_version() else Mechanism.NONE
+
+
+def _git_settings(env: dict[str, str]) -> dict[str, str]:
+    """Have git know an unchanged file by its size and time, since a copy has another inode."""
+    given = env.get("GIT_CONFIG_PARAMETERS", "")
+    settings = f"'core.checkstat=minimal' 'core.trustctime=false' {given}"
+    return {"GIT_CONFIG_PARAMETERS": settings.strip()}

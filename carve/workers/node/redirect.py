@@ -16,13 +16,16 @@ _OUTSIDE_CACHES = ("PYTHONPYCACHEPREFIX", "CARGO_TARGET_DIR")
 
 @functools.cache
 def _spelling(origins: tuple[str, ...]) -> re.Pattern[str]:
-    """The directory as a whole path, or glued to an option as in `-I/src`."""
+    """The directory as a whole path, glued to an option as in `-I/src`, or in `${DIR:-/src}`."""
     names = "|".join(map(re.escape, sorted(origins, key=len, reverse=True)))
-    return re.compile(rf"(?:(?<![\w.~+@*)}}-])|(?<=-[A-Za-z]))(?:{names})(?![\w.~+-])")
+    start = r"(?<![\w.~+@*)}-])|(?<=-[A-Za-z])|(?P<default>\$\{\w+:?-)"
+    return re.compile(rf"(?:{start})(?:{names})(?![\w.~+-])")
 
 
 def redirect(text: str, origins: tuple[str, ...], root: str) -> str:
-    return _spelling(origins).sub(lambda _: root, text) if origins else text
+    return (
+        _spelling(origins).sub(lambda it: (it["default"] or "") + root, text) if origins else text
+    )
 
 
 def redirect_bytes(data: bytes, origins: tuple[str, ...], root: str) -> bytes:
@@ -47,5 +50,5 @@ def redirect_env(env: Mapping[str, str], origins: tuple[str, ...], root: str) ->
     }
     search_path = filter(None, (HOOK_DIRECTORY, result.get("PYTHONPATH")))
     result["PYTHONPATH"] = os.pathsep.join(search_path)
-    result["CARVE_TREE"] = "\n".join((root, *origins))
+    result["CARVE_TREE"] = "\n".join((root, *(origins or [root])))
     return result

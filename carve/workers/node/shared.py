@@ -5,14 +5,18 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
+from carve.oracle.observation import Ending, Observation
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.listing import list_entries
 from carve.tree.snapshot import BYTECODE, Entry, Kind, Role, Snapshot, parent_of
 from carve.workers.inotify import CHANGED, CLOSED_WRITABLE, Inotify
+from carve.workers.node.places import is_inside
 from carve.workers.node.redirect import redirect_bytes
 from carve.workers.node.stamps import Stamps
 
+# A worker's answer for a run that must be made again. The next has prerequisites of its own.
+SPOILED = Observation(Ending.LOST, problem="a run wrote inside the shared prerequisites")
 _MAX_SCRIPT_BYTES = 1 << 20
 
 
@@ -96,6 +100,18 @@ class SharedCopy:
         self._entries = entries
         self._stamps = Stamps(self.root, self.home / "mark")
         self._stamp_all()
+
+    def leads_into(self, snapshot: Snapshot) -> bool:
+        """Whether a link deep inside leads to the tree, which is another for each slot."""
+        for path, entry in self._entries.items():
+            if entry.kind is Kind.LINK and _is_prerequisite(entry) and path not in snapshot.entries:
+                meant = os.path.normpath(os.path.join(parent_of(path), entry.target))
+                if os.path.isabs(meant):
+                    if is_inside(os.path.realpath(meant), snapshot.origins):
+                        return True
+                elif meant not in self._entries and meant in snapshot.entries:
+                    return True
+        return False
 
     def unshared(self, snapshot: Snapshot) -> Snapshot:
         """The snapshot with the prerequisites themselves in place of the links to them."""

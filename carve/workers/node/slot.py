@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -15,6 +14,7 @@ from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout, Spans, render
 from carve.tree.snapshot import BYTECODE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
+from carve.workers.node.places import real_path
 from carve.workers.node.redirect import redirect_bytes
 from carve.workers.node.stamps import Stamps
 
@@ -40,8 +40,28 @@ class Slot:
 
     def __init__(self, home: Path, blobs: Blobs) -> None:
         self.home, self._blobs = home, blobs
-        self.root = ""
+        self.root = ""  # Where the tree lies.
+        self._mount_point = ""
+        self._has_neighbours = False
         self._forget_all()
+
+    def arrange(self, mount_point: str, with_neighbours: bool) -> bool:
+        """Say where commands see the tree, if not at `root`, and whether `..` leads anywhere.
+
+        Return whether that is new, and so has emptied the slot.
+        """
+        if is_new := (mount_point, with_neighbours) != (self._mount_point, self._has_neighbours):
+            self._mount_point, self._has_neighbours = mount_point, with_neighbours
+            self.empty()
+        return is_new
+
+    @property
+    def seen_root(self) -> str:
+        return self._mount_point or self.root
+
+    def aliases(self, snapshot: Snapshot) -> tuple[str, ...]:
+        """The spellings of the source that do not lead to this tree by themselves."""
+        return tuple(it for it in snapshot.origins if real_path(it) != self._mount_point)
 
     def _forget_all(self) -> None:
         self._entries: dict[str, Entry] = {}
@@ -55,8 +75,8 @@ class Slot:
         self, snapshot: Snapshot, layout: Layout, shared: str, warm: Sequence[str] = ()
     ) -> None:
         """Make the slot equal a fresh copy of a tree, apart from the paths that stay warm."""
-        # Some projects take their name from their directory.
-        root = str(self.home / "tree" / (os.path.basename(snapshot.origins[0]) or "root"))
+        # Some projects take their name from their directory, and some look above it.
+        root = f"{self.home}/tree{snapshot.origins[0].rstrip('/') or '/root'}"
         if root != self.root:
             self.root = root
             self.empty()
@@ -116,7 +136,7 @@ class Slot:
         return was_enough
 
     def empty(self) -> None:
-        discard(self.home / "tree")
+        disk.discard(self.home / "tree")
         self._forget_all()
 
     def start_over(self) -> None:
@@ -164,19 +184,33 @@ class Slot:
 
         `also` names places to look.
         """
-        outer = self.home / "tree"
-        for directory in (outer, Path(self.root)):
-            if directory.is_symlink() or not directory.is_dir():
-                disk.remove(directory)
-                directory.mkdir()
-            directory.chmod(0o755)
-        for name in os.listdir(outer):
-            if name != os.path.basename(self.root):
-                disk.remove(outer / name)
+        copy, real = self.home / "tree", Path("/")
+        for name in Path(self.root).relative_to(copy).parts:
+            self._sweep_parent(copy, real, name)
+            copy, real = copy / name, real / name
+        copy.chmod(0o755)
         touched = self._stamps.touched([*also, *self._closed])
         were_new = [self._sweep_directory(path, warmth) for path in touched]
         self._stamps.unmark()
         return all(were_new)
+
+    def _sweep_parent(self, copy: Path, real: Path, name: str) -> None:
+        """Leave in a directory above the tree only the way down, and links to the neighbours."""
+        if not _is_directory(copy):
+            disk.remove(copy)
+            copy.mkdir()
+        if (status := copy.stat()).st_mtime_ns or status.st_mode & 0o777 != 0o755:
+            copy.chmod(0o755)
+            for other in set(os.listdir(copy)) - {name}:
+                disk.remove(copy / other)
+            with contextlib.suppress(PermissionError, FileNotFoundError):
+                # With .git, git would take these links for changes to the user's work.
+                for other in {*os.listdir(real)} - {name, ".git"} if self._has_neighbours else ():
+                    (copy / other).symlink_to(real / other)
+            if not _is_directory(copy / name):
+                disk.remove(copy / name)
+                (copy / name).mkdir()
+            os.utime(copy, ns=(0, 0))  # Any other time says that a run has changed it.
 
     def _sweep_directory(
         self, directory: str, warmth: _Warmth | None, is_warm: bool = False
@@ -222,23 +256,19 @@ class Slot:
         self, snapshot: Snapshot, path: str, entry: Entry, spans: Spans, shared: str
     ) -> None:
         chunks: Iterable[bytes] = ()
-        if entry.kind is Kind.LINK:
-            entry = entry._replace(target=disk.link_target(snapshot, path, self.root))
+        if entry.kind is Kind.LINK and self.aliases(snapshot):
+            entry = entry._replace(target=disk.link_target(snapshot, path, self.seen_root))
         elif entry.kind is Kind.SHARED:
             entry = entry._replace(target=entry.target or f"{shared}/{path}")
         elif entry.kind is Kind.FILE and (spans or entry.names_origin):
             data = render(self._blobs.read(entry.digest), spans)
             if entry.names_origin:
-                data = redirect_bytes(data, snapshot.origins, self.root)
+                data = redirect_bytes(data, self.aliases(snapshot), self.seen_root)
             chunks = [data]
         elif entry.kind is Kind.FILE:
             chunks = self._blobs.chunks(entry.digest)
         self._stamps.take(path, disk.create(f"{self.root}/{path}", entry, chunks))
 
 
-def discard(directory: Path) -> None:
-    """Remove a directory or, if a container left another user's files in it, move it aside."""
-    try:
-        disk.remove(directory)
-    except PermissionError:
-        directory.rename(tempfile.mkdtemp(prefix="stuck-", dir=directory.parent))
+def _is_directory(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

@@ -12,16 +12,23 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from carve.oracle.observation import Ending, Observation
+from carve.workers.node.kernel import Confinement, Namespaces, renew_network
 from carve.workers.node.process import Order, Runner
 
 _BOOT = (
     "import sys; sys.path.append(sys.argv[1]); import carve.workers.node.supervisor as s; s.serve()"
 )
+_LEAVE = "leave"
 _early: list[subprocess.Popen[bytes]] = []
+
+
+class CannotConfine(OSError):
+    """The kernel refused a confinement, and no command was run."""
 
 
 def _send(descriptor: int, message: object) -> None:
@@ -49,18 +56,49 @@ def serve() -> None:
     # Ray kills an actor's direct children without warning, which would leave theirs behind.
     if os.fork():
         os._exit(0)
-    runner = Runner()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    _serve(None)
+
+
+def _serve(confinement: Confinement | None) -> bool:
+    """Run commands, and say whether that ended because this process was asked to leave."""
+    runner = Runner()
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
-            while True:
-                # None is a cancellation, and one that is read here came too late.
-                if order := _receive(0):
-                    refusal = runner.start(order)
+            while (message := _receive(0)) != _LEAVE:
+                if isinstance(message, Order):
+                    refusal = runner.start(message)
                     _send(1, runner.group)
-                    _send(1, refusal or runner.finish(order, stop=0))
+                    seen = refusal or runner.finish(message, stop=0)
+                    if isinstance(confinement, Namespaces) and confinement.own_network:
+                        seen = replace(seen, missed_network=renew_network())
+                    _send(1, seen)
+                elif message:  # None is a cancellation, and one that is read here came too late.
+                    if not _serve_confined(message):
+                        return False
+                    _send(1, None)
+            return True
+        return False
     finally:
         runner.end_all()
+
+
+def _serve_confined(confinement: Confinement) -> bool:
+    """A child serves in this one's place. It stays for many commands, which then cost no more."""
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
+    has_left = False
+    try:
+        try:
+            confinement.enter()
+        except OSError as error:
+            _send(1, error.strerror or str(error))
+            has_left = True
+        else:
+            _send(1, None)
+            has_left = _serve(confinement)
+    finally:
+        os._exit(not has_left)
 
 
 def _spawn() -> subprocess.Popen[bytes]:
@@ -86,6 +124,7 @@ class Supervisor:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._cancelled = self._shielded = False
+        self._confinement: Confinement | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
@@ -95,9 +134,32 @@ class Supervisor:
                 self._process = _spawn()
         return self._process
 
-    def run(self, order: Order) -> Observation:
+    def confine(self, confinement: Confinement | None) -> None:
+        """Have further commands run under this. What earlier ones left running is ended."""
+        if confinement == self._confinement:
+            return
+        if self._confinement:
+            try:
+                self._ask(_LEAVE)
+            except (EOFError, BrokenPipeError):
+                self.close()
+            self._confinement = None
+        if confinement and (refusal := self._ask(confinement)):
+            self._ask(None)  # It tells when the child has ended.
+            raise CannotConfine(refusal)
+        self._confinement = confinement
+
+    def _ask(self, message: object) -> Any:
+        with self._lock:
+            process = self.start()
+            assert process.stdin and process.stdout
+            _send(process.stdin.fileno(), message)
+        return _receive(process.stdout.fileno())
+
+    def run(self, order: Order, confinement: Confinement | None = None) -> Observation:
         group = None
         try:
+            self.confine(confinement)
             with self._lock:
                 if self._cancelled and not self._shielded:
                     return Observation(Ending.CANCELLED)
@@ -138,6 +200,6 @@ class Supervisor:
     def close(self) -> None:
         """Return once the supervisor and all that it started have ended."""
         with self._lock:
-            process, self._process = self._process, None
+            process, self._process, self._confinement = self._process, None, None
         if process:
             process.communicate()

@@ -5,21 +5,19 @@ import functools
 import io
 import os
 import pickle
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from carve.oracle.observation import Ending, Observation
-from carve.tree import disk
 from carve.tree.blobs import Blobs, Place
 from carve.tree.delta import Layout, changed_layout, changes
 from carve.tree.snapshot import Snapshot
-from carve.workers.node.probe import Checkout, ProbeRunner
-from carve.workers.node.shared import SharedCopy
+from carve.workers.node.checkouts import Checkouts
+from carve.workers.node.probe import SETUP, ProbeRunner
 from carve.workers.node.slot import Slot
 from carve.workers.scratch import disk_full, is_full
-from carve.workers.wire import SPOILED, Base, Host, Probe, WorkerSettings, pack, unpack
+from carve.workers.wire import Base, Host, Probe, WorkerSettings, pack, unpack
 
 _SETUP = -1  # The runner that runs `--setup`, and keeps its services.
 _MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
@@ -29,12 +27,10 @@ _MAX_SLOTS = 1 << 14  # Threads start only as they are needed.
 class _Holdings:
     """What a worker knows of its directory."""
 
+    checkouts: Checkouts
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
     bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
-    shared: dict[int, SharedCopy] = field(default_factory=dict)  # By snapshot.
-    unshared: dict[int, Snapshot] = field(default_factory=dict)  # Once that copy is spoiled.
     slots: dict[int, Slot] = field(default_factory=dict)
-    linked: dict[int, str] = field(default_factory=dict)  # The prerequisites that a slot names.
 
 
 class Worker:
@@ -48,10 +44,9 @@ class Worker:
         self._home.mkdir(exist_ok=True)
         self._blobs = Blobs(self._home / "blobs")
         self._threads = ThreadPoolExecutor(_MAX_SLOTS, "slot")
-        self._held = _Holdings()
+        self._held = _Holdings(Checkouts(self._home, self._blobs))
         self._runners: dict[int, ProbeRunner] = {}
         self._running: dict[int, ProbeRunner] = {}
-        self._sharing = threading.Lock()
 
     async def call(self, method: str, message: bytes) -> bytes:
         try:
@@ -93,16 +88,18 @@ class Worker:
         for number in base.forget:
             del held.bases[number]
         if unused := held.snapshots.keys() - {number for number, _ in held.bases.values()}:
-            await asyncio.to_thread(self._forget, unused)
+            await asyncio.to_thread(
+                held.checkouts.forget, [held.snapshots.pop(it) for it in unused]
+            )
 
     async def probe(self, message: bytes) -> Observation:
         probe, held = unpack(Probe, message), self._held
         place = _SETUP if probe.is_setup else probe.slot
         try:
             if place not in self._runners:
-                home = self._home / ("setup" if probe.is_setup else f"slot-{place}")
+                name = SETUP if probe.is_setup else str(place)
                 runner = self._runners[place] = ProbeRunner(
-                    home, probe.slot, self._blobs, self._env
+                    self._home, name, probe.slot, self._blobs, self._env
                 )
                 runner.slot = held.slots.setdefault(place, runner.slot)
         except OSError as error:
@@ -113,7 +110,9 @@ class Worker:
         in_thread = functools.partial(asyncio.get_running_loop().run_in_executor, self._threads)
         try:
             if base:
-                return await in_thread(self._run_in_copy, probe, place, *base)
+                return await in_thread(
+                    self._run_in_copy, runner, probe, held.snapshots[base[0]], base[1]
+                )
             return await in_thread(runner.run, probe.task, None, probe.is_setup)
         except OSError as error:
             await asyncio.to_thread(runner.slot.empty)
@@ -138,8 +137,8 @@ class Worker:
 
         await asyncio.to_thread(WithoutBlobs(state).dump, (self._held, blobs.places))
         await successor.call("take_over", state.getvalue())
-        self._stop_guarding()
-        self._held, self._blobs.places = _Holdings(), {}
+        self._held.checkouts.close()
+        self._held, self._blobs.places = _Holdings(Checkouts(self._home, blobs)), {}
         await self._close_runners(self._runners.keys() - {_SETUP})
 
     async def take_over(self, message: bytes) -> None:
@@ -156,68 +155,18 @@ class Worker:
             runner.supervisor.cancel()
         await asyncio.to_thread(self._threads.shutdown)
         await self._close_runners(set(self._runners))
-        self._stop_guarding()
+        self._held.checkouts.close()
         self._blobs.close()
-
-    def _stop_guarding(self) -> None:
-        for copy in self._held.shared.values():
-            copy.close()
 
     async def _close_runners(self, numbers: set[int]) -> None:
         closing = [self._runners.pop(number).supervisor.close for number in numbers]
         await asyncio.gather(*map(asyncio.to_thread, closing))
 
-    def _run_in_copy(self, probe: Probe, place: int, number: int, base: Layout) -> Observation:
-        held, runner, is_setup = self._held, self._runners[place], probe.is_setup
-        snapshot, copy = held.snapshots[number], self._shared_copy(number)
-        shared = copy.root if copy else ""
-        if held.linked.get(place, shared) != shared:
-            runner.slot.empty()
-        held.linked[place] = shared
+    def _run_in_copy(
+        self, runner: ProbeRunner, probe: Probe, snapshot: Snapshot, base: Layout
+    ) -> Observation:
         layout = changed_layout(base, changes(snapshot, base, probe.delta))
-        if copy is None:
-            return runner.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
-        if copy.is_spoiled:
-            with self._sharing:
-                own = held.unshared[number] = held.unshared.get(number) or copy.unshared(snapshot)
-            layout |= dict.fromkeys(own.entries.keys() - snapshot.entries.keys(), ())
-            return runner.run(probe.task, Checkout(own, layout, shared), is_setup)
-        copy.guard()
-        seen = runner.run(probe.task, Checkout(snapshot, layout, shared), is_setup)
-        if is_setup:
-            copy.adopt()
-            return seen
-        copy.check(is_known=runner.changed_packages, thoroughly=probe.task.cold)
-        return SPOILED if copy.is_spoiled and seen.ending is not Ending.CANCELLED else seen
-
-    def _shared_copy(self, number: int) -> SharedCopy | None:
-        held = self._held
-        snapshot = held.snapshots[number]
-        if not snapshot.shared:
-            return None
-        with self._sharing:
-            # A result that is being verified is another snapshot with the same prerequisites.
-            if number not in held.shared:
-                for other in held.shared:
-                    if held.snapshots[other].shared == snapshot.shared:
-                        held.shared[number] = held.shared[other]
-                        break
-                else:
-                    home = self._home / f"shared-{number}"
-                    held.shared[number] = SharedCopy(snapshot, self._blobs, home)
-            return held.shared[number]
-
-    def _forget(self, snapshots: set[int]) -> None:
-        held = self._held
-        with self._sharing:
-            copies = {held.shared.pop(number) for number in snapshots & held.shared.keys()}
-            for number in snapshots:
-                del held.snapshots[number]
-                held.unshared.pop(number, None)
-            for copy in copies.difference(held.shared.values()):
-                copy.close()
-                if copy.root != held.linked.get(_SETUP):
-                    disk.remove(copy.home)
+        return self._held.checkouts.run(runner, probe.task, snapshot, layout, probe.is_setup)
 
 
 def _unusable(error: OSError) -> Observation:

@@ -44,7 +44,7 @@ async def open_pool(
             stack.push_async_callback(Cluster(pool, link, placement, address).close)
         else:
             slots = placement.jobs or max(1, int(usable_cpus() / placement.cpus_per_run))
-            settings = WorkerSettings(str(scratch / "worker"), dict(os.environ))
+            settings = WorkerSettings(str(scratch / "w"), dict(os.environ))
             worker = Worker(settings)
             stack.push_async_callback(worker.close)
             if placement.no_ray:

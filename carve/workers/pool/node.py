@@ -33,6 +33,7 @@ class Node:
         self.free: list[int] = []
         self.last_tree: dict[int, int] = {}  # The key of what each slot ran last.
         self.setup: asyncio.Task[Observation] | None = None
+        self.uses_namespaces = True  # Unless its `--setup` ran without them.
         self.gone = asyncio.Event()
         self.fault = ""  # Why it was set aside, if it was.
         self.is_slow = self.is_paused = False
@@ -46,6 +47,8 @@ class Node:
         """If this is cancelled, it stops the command and waits until the slot is free again."""
         if own := self.slots[slot]:
             task = replace(task, env=own | task.env)
+        if not self.uses_namespaces:
+            task = replace(task, sandbox=replace(task.sandbox, own_path=False))
         probe = Probe(next(self._numbers), slot, task, is_setup)
         with self.shipper.keeping(candidate.base) if candidate else contextlib.nullcontext():
             if candidate:

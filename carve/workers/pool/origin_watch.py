@@ -1,5 +1,7 @@
 """Noticing that a command opens files of the original directory, by a route that carve missed."""
 
+import asyncio
+import math
 import re
 
 from carve.tree.snapshot import BYTECODE, Kind, Role, Snapshot, parent_of
@@ -7,6 +9,7 @@ from carve.workers.inotify import OPENED, Inotify
 
 # Watches are a small allowance that the user's editor needs too. Shallow directories come first.
 _MAX_WATCHES = 4096
+_POLL_SECONDS, _LEAST_IDLE_SECONDS, _MOST_IDLE_SECONDS = 0.1, 0.5, 120
 _COMPILED = re.compile(rf"{BYTECODE}/([^./]+)\.[^/]*pyc$")
 
 
@@ -30,6 +33,16 @@ class OriginWatch:
         sources = {_COMPILED.sub(r"\1.py", path) for path, _ in self._inotify.events()}
         self._watch(self._bytecode)  # The last run may have made some.
         return set(filter(self._is_cut, sources))
+
+    async def not_by_others(self, paths: set[str], seconds: float) -> set[str]:
+        """Those that nobody opens for about so long. Call this while no command runs."""
+        polls = math.ceil(
+            min(2 * seconds + _LEAST_IDLE_SECONDS, _MOST_IDLE_SECONDS) / _POLL_SECONDS
+        )
+        while paths and (polls := polls - 1):
+            await asyncio.sleep(_POLL_SECONDS)
+            paths = paths - self.opened()
+        return paths
 
     def close(self) -> None:
         self._inotify.close()

@@ -11,10 +11,12 @@ from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Candidate
 from carve.workers.background import detached, stop
+from carve.workers.node.shared import SPOILED
 from carve.workers.pool.allocator import Lease, SlotAllocator
 from carve.workers.pool.node import Node
+from carve.workers.sandbox import NEEDS_PRIVILEGES, Access, Mechanism, Sandbox
 from carve.workers.task import Task
-from carve.workers.wire import SPOILED, HostLost
+from carve.workers.wire import HostLost
 
 # A candidate that has taken this many hosts with it is not tried on another.
 _ATTEMPTS = 3
@@ -22,6 +24,14 @@ _ATTEMPTS = 3
 _LOSSES_FORGIVEN = 10
 # A run straggles once it has taken this many times as long as the slow ones of late, and then some.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 2, 2.0
+_OWN_COPIES = (
+    "A run wrote inside a virtual environment or node_modules. "
+    "From now on each slot restores its own copy of them."
+)
+_UNCONFINED = (
+    "Neither namespaces nor Landlock can be used on %s, so runs are not confined: a damaged "
+    "script can change any file that you can. To be safe, use a container or a virtual machine."
+)
 
 
 class Pool(SlotAllocator):
@@ -39,7 +49,7 @@ class Pool(SlotAllocator):
         self._durations: deque[float] = deque(maxlen=50)
         self._full_run = 0.0  # A run that reproduces may be far longer than most that do not.
         self._last_attempt = asyncio.Lock()
-        self._has_told = False
+        self._said: set[str] = set()
 
     async def run(
         self, task: Task, candidate: Candidate | None = None, counted: bool = True
@@ -74,13 +84,13 @@ class Pool(SlotAllocator):
         self.runs += counted
         return await self._run(Lease(node, node.free.pop(), is_counted=False), task, candidate)
 
-    async def fill(self, candidate: Candidate) -> None:
+    async def fill(self, candidate: Candidate, sandbox: Sandbox) -> None:
         """Have a free slot hold a tree, ahead of a run. A fault is left for that run to meet."""
         if lease := self._take_free(None, avoid=None):
             self.runs -= 1
             try:
                 with contextlib.suppress(HostLost, CarveError):
-                    await lease.node.run(lease.slot, Task(()), candidate)
+                    await lease.node.run(lease.slot, Task((), sandbox=sandbox), candidate)
             finally:
                 self._release(lease)
 
@@ -128,7 +138,7 @@ class Pool(SlotAllocator):
             started = asyncio.get_running_loop().time()
             seen = await node.run(slot, task, candidate)
             if seen.problem == SPOILED.problem and self.can_spare_run():
-                self._tell_of_own_copies()
+                self._say_once(_OWN_COPIES)
                 self.runs += 1
                 started = asyncio.get_running_loop().time()
                 seen = await node.run(slot, task, candidate)
@@ -152,6 +162,8 @@ class Pool(SlotAllocator):
             if not node.is_local and node.lost_in_a_row > len(node.slots) + _LOSSES_FORGIVEN:
                 self.set_aside(node, seen.problem)
             return
+        if seen.sandbox == Mechanism.NONE and task.sandbox.access < Access.MACHINE:
+            self._say_once(_UNCONFINED % ("this machine" if node.is_local else "some nodes"))
         node.finished, node.lost_in_a_row, self.has_run = node.finished + 1, 0, True
         if seen.ending is Ending.EXITED:
             self._durations.append(asyncio.get_running_loop().time() - started)
@@ -159,20 +171,30 @@ class Pool(SlotAllocator):
                 self._full_run = self._durations[-1]
         self.on_run(seen, started)
 
-    def _tell_of_own_copies(self) -> None:
-        if not self._has_told:
-            self._has_told = True
-            self.say(
-                "A run wrote inside a virtual environment or node_modules. "
-                "From now on each slot restores its own copy of them."
-            )
+    def _say_once(self, note: str) -> None:
+        if note not in self._said:
+            self._said.add(note)
+            self.say(note)
 
     async def _set_up(self, node: Node, slot: int, task: Task, tree: Candidate | None) -> None:
-        if not self.setup:
+        if not (command := self.setup):
             return
-        if not node.setup:
-            setup = Task(("/bin/sh", "-c", self.setup), cwd=task.cwd, env=task.env)
-            node.setup = detached(node.run(slot, setup, tree, is_setup=True))
+
+        async def run(own_path: bool) -> Observation:
+            sandbox = Sandbox(access=Access.ALL, own_path=own_path)
+            setup = Task(("/bin/sh", "-c", command), cwd=task.cwd, env=task.env, sandbox=sandbox)
+            seen = await node.run(slot, setup, tree, is_setup=True)
+            if seen.sandbox != Mechanism.NAMESPACES:
+                node.uses_namespaces = False
+            elif seen.status and NEEDS_PRIVILEGES.search(seen.excerpt):
+                node.uses_namespaces = False
+                return await run(own_path=False)
+            return seen
+
+        # What it has installed into the prerequisites is there for only one of the two ways.
+        if not node.setup or (node.uses_namespaces and not task.sandbox.own_path):
+            node.uses_namespaces &= task.sandbox.own_path
+            node.setup = detached(run(node.uses_namespaces))
         seen = await asyncio.shield(node.setup)
         if seen.status != 0:
             raise CarveError(f"--setup failed ({seen.describe_ending()})\n{seen.excerpt}".rstrip())

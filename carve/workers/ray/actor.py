@@ -65,7 +65,7 @@ class Actor:
         from carve.workers.ray.environment import of_node
         from carve.workers.wire import WorkerSettings
 
-        self._worker = Worker(WorkerSettings(f"{scratch}/worker", of_node()))
+        self._worker = Worker(WorkerSettings(f"{scratch}/w", of_node()))
 
     async def call(self, method: str, message: bytes) -> Any:
         """A refusal comes back as text, since Ray would wrap and log an exception."""

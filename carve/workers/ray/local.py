@@ -51,6 +51,7 @@ class LocalRay:
             actor = await self._spawn(self._settings)
             await self._wanted.wait()
             has_services = self._node.setup  # They stay in this process, whatever Ray does.
+            uses_namespaces = self._node.uses_namespaces
             async with self._pool.paused(self._node), self._node.shipper.sending:
                 await first.hand_over(actor)
                 self._node.host = self._node.shipper.host = actor
@@ -69,7 +70,7 @@ class LocalRay:
                 self._do_without(error)
                 host = self._fallback = Worker(settings)
             self._node = Node("local", host, is_local=True)
-            self._node.setup = has_services
+            self._node.setup, self._node.uses_namespaces = has_services, uses_namespaces
             self._pool.add(self._node, [{}] * self._slots)
             if generation > 1:
                 with contextlib.suppress(OSError):

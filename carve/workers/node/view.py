@@ -1,0 +1,233 @@
+"""What a slot's commands see of the machine, and which parts of it they can change."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from carve.tree import disk
+from carve.tree.blobs import digest_of
+from carve.tree.snapshot import BYTECODE, is_node_cache
+from carve.workers.node import places
+from carve.workers.node.kernel import Landlock, Mount, Namespaces
+from carve.workers.node.places import TEMPORARY, is_inside, real_path
+from carve.workers.sandbox import Access, Sandbox
+
+
+class Prerequisite(NamedTuple):
+    """A part of the tree that no slot has a copy of."""
+
+    path: str  # In the tree.
+    source: str  # Where it lies on this node.
+    is_linked: bool  # Commands write to it for real.
+
+
+class Grounds(NamedTuple):
+    """The paths that one run is about. None is a link."""
+
+    source: str
+    copy: str
+    prerequisites: Sequence[Prerequisite]
+    scratch: Sequence[str]  # The directories of carve's that the run writes to.
+    named: Sequence[str]
+
+
+class View:
+    """Owns the layers that take a slot's writes to prerequisites, caches and temporary directories.
+
+    What lies under a layer never changes. After `reset`, no earlier run shows in one, apart from
+    bytecode and the caches of tools.
+    """
+
+    def __init__(self, home: Path, set_up: Path) -> None:
+        """`set_up` is the home of the view in which `--setup` runs, whose installs are kept."""
+        self._home, self._set_up = home, set_up
+        self._temporary: dict[str, str] = {}  # Each layer, with the one entry that it must keep.
+        self._prerequisites: dict[str, str] = {}  # Each layer, with what lies under it.
+        self._stand_in: tuple[str, str] | None = None
+
+    def reset(self, leave: Callable[[], None], cold: bool, keep_installs: bool) -> None:
+        """`leave` is called first if need be, since a layer must not change while it is mounted."""
+        stale = [str(self._home)] if cold else []
+        for layer, kept in {} if cold else self._temporary.items():
+            stale += [item.path for item in _listing(f"{layer}/upper") if item.name != kept]
+        for layer, lower in {} if cold or keep_installs else self._prerequisites.items():
+            stale += _changes(f"{layer}/upper", lower)
+        if stale:
+            leave()
+            self._prerequisites = {}
+        for path in stale:
+            disk.discard(Path(path))
+        if cold:
+            self._temporary, self._stand_in = {}, None
+
+    def namespaces(self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Namespaces:
+        is_confined = sandbox.access < Access.MACHINE
+        writable = _writable(sandbox, grounds) if is_confined else []
+        around = self._surroundings(sandbox, grounds, env) if is_confined else []
+        way = self._way_to(grounds.source, writable if is_confined else ["/"])
+        mounts = [
+            *way[1:],
+            *(mount for mount in around if not is_inside(mount.target, writable)),
+            *(Mount(path, path) for path in writable),
+            *way[:1],
+            Mount(grounds.source, grounds.copy),
+            *(self._prerequisite(it, grounds.source) for it in grounds.prerequisites),
+        ]
+        # Removing a mount point, as a slot does to mend it, detaches what was mounted there.
+        points = [os.lstat(f"{grounds.copy}/{it.path}").st_ctime_ns for it in grounds.prerequisites]
+        version = (_inodes([grounds.copy, *writable]), points)
+        last = tuple({mount.target: mount for mount in mounts}.values())
+        return Namespaces(last, is_confined, sandbox.access is Access.PRIVATE, version)
+
+    def _surroundings(
+        self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]
+    ) -> list[Mount]:
+        temporary = _temporary_directories(sandbox, env)
+        mounts = [
+            Mount(path, path)
+            if sandbox.access is Access.CACHES
+            else self._layered(path, is_temporary=path in temporary)
+            for path in (*temporary, *places.caches(env))
+            if not is_inside(path, [grounds.source, *grounds.scratch])
+        ]
+        # A folder in /tmp that holds the project or a home is no less the user's than any other.
+        precious = (grounds.source, str(self._home), *map(real_path, places.homes(env)))
+        tops = {_first_step(directory, path) for directory in temporary for path in precious}
+        tops.difference_update(mount.target for mount in mounts)
+        return mounts + [Mount(top, top, False) for top in sorted(tops) if os.path.isdir(top)]
+
+    def _layer(self, target: str, home: Path | None = None) -> str:
+        return f"{home or self._home}/{digest_of(os.fsencode(target)).hex()[:12]}"
+
+    def _layered(self, path: str, is_temporary: bool) -> Mount:
+        if is_temporary:
+            self._temporary.setdefault(self._layer(path), "")
+        return Mount(path, self._layer(path), lowers=(path,), optional=True)
+
+    def _prerequisite(self, it: Prerequisite, source: str) -> Mount:
+        target = f"{source}/{it.path}"
+        if it.is_linked:
+            return Mount(target, it.source, optional=True)
+        layer, installed = self._layer(target), f"{self._layer(target, self._set_up)}/upper"
+        if layer not in self._prerequisites:
+            os.makedirs(f"{layer}/upper", exist_ok=True)
+            for item in _listing(it.source):
+                if is_node_cache(item.path):
+                    with contextlib.suppress(FileExistsError):  # This device hides what is below.
+                        os.mknod(f"{layer}/upper/{item.name}", stat.S_IFCHR, 0)
+        self._prerequisites[layer] = it.source
+        has_installs = self._home != self._set_up and os.path.isdir(installed)
+        return Mount(target, layer, lowers=(installed,) * has_installs + (it.source,))
+
+    def _way_to(self, source: str, writable: Sequence[str]) -> list[Mount]:
+        """On a node that lacks the project's path, make it up without writing to the machine."""
+        if os.path.isdir(source):
+            return []
+        nearest = next(str(it) for it in Path(source).parents if os.access(f"{it}/", os.X_OK))
+        missing = os.path.relpath(source, nearest)
+        first = missing.partition("/")[0]
+        if nearest in map(real_path, TEMPORARY):
+            os.makedirs(f"{self._layer(nearest)}/upper/{missing}", exist_ok=True)
+            self._temporary[self._layer(nearest)] = first
+            return [self._layered(nearest, is_temporary=True)]
+        stand_in = f"{self._home}/stand-in"
+        self._stand_in = (nearest, first)
+        os.makedirs(f"{stand_in}/{missing}", exist_ok=True)
+        mounts = [Mount(nearest, stand_in, is_inside(nearest, writable))]
+        for item in (item for item in _listing(nearest) if item.name != first):
+            point = Path(stand_in, item.name)
+            with contextlib.suppress(FileExistsError):
+                if item.is_symlink():
+                    point.symlink_to(os.readlink(item.path))
+                else:
+                    point.mkdir() if item.is_dir() else point.touch(exist_ok=False)
+            if not item.is_symlink():
+                is_open = is_inside(item.path, writable)
+                mounts.append(Mount(item.path, item.path, is_open, optional=True))
+        return mounts
+
+    def hand_out(self) -> None:
+        """After an unconfined run, move what it made in a made-up directory to the real one."""
+        if self._stand_in:
+            real, first = self._stand_in
+            for item in _listing(f"{self._home}/stand-in"):
+                if item.name != first and not os.path.lexists(f"{real}/{item.name}"):
+                    with contextlib.suppress(OSError):
+                        shutil.move(item.path, real)
+
+
+def landlock(sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Landlock:
+    # Semaphores and shared memory are files there, and no variable can move them.
+    shared = ["/"] if sandbox.access is Access.MACHINE else [real_path("/dev/shm")]
+    if sandbox.access is Access.CACHES:
+        shared += places.caches(env)
+        precious = [grounds.source, *map(real_path, places.homes(env))]
+        for directory in _temporary_directories(sandbox, env):
+            shared += [] if any(is_inside(path, [directory]) for path in precious) else [directory]
+    writable = [
+        *_writable(sandbox, grounds),
+        *(real_path(it.source) for it in grounds.prerequisites if it.is_linked),
+        *(path for directory in shared for path in places.all_but(directory, grounds.source)),
+    ]
+    return Landlock(tuple(writable), _inodes(writable))
+
+
+def _writable(sandbox: Sandbox, grounds: Grounds) -> list[str]:
+    outside = (*map(os.path.realpath, sandbox.writable), *grounds.named)
+    return [
+        *grounds.scratch,
+        *(
+            path
+            for path in outside
+            if os.path.exists(path) and not is_inside(path, [grounds.source])
+        ),
+    ]
+
+
+def _temporary_directories(sandbox: Sandbox, env: Mapping[str, str]) -> list[str]:
+    paths = (*TEMPORARY, "" if sandbox.private_tmpdir else env.get("TMPDIR", ""))
+    return list(dict.fromkeys(map(real_path, filter(os.path.isdir, paths))))
+
+
+def _first_step(directory: str, path: str) -> str:
+    """The entry of a directory that holds a path, if any does."""
+    name = path.removeprefix(directory + "/").partition("/")[0]
+    return name and f"{directory}/{name}"
+
+
+def _inodes(paths: Sequence[str]) -> list[int]:
+    return [os.stat(path).st_ino if os.path.exists(path) else 0 for path in paths]
+
+
+def _listing(directory: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(directory) as listing:
+            return sorted(listing, key=lambda item: item.name)
+    except OSError:
+        return []
+
+
+def _changes(upper: str, lower: str) -> Iterator[str]:
+    """What a run left in a layer. Bytecode stays, since Python checks it against its source."""
+    for item in _listing(upper):
+        below = f"{lower}/{item.name}"
+        if not item.is_dir(follow_symlinks=False):
+            if not is_node_cache(below) or not stat.S_ISCHR(
+                item.stat(follow_symlinks=False).st_mode
+            ):
+                yield item.path
+        elif item.name != BYTECODE:
+            yield from _changes(item.path, below) if _only_leads_to(item, below) else [item.path]
+
+
+def _only_leads_to(directory: os.DirEntry[str], below: str) -> bool:
+    """Whether a layer's directory shows all that lies below it, as that is."""
+    try:
+        is_opaque = "user.overlay.opaque" in os.listxattr(directory.path)
+        return not is_opaque and directory.stat().st_mode == os.lstat(below).st_mode
+    except OSError:
+        return False
