@@ -5,6 +5,7 @@ import signal
 from dataclasses import dataclass, field
 
 from carve.oracle.fingerprint import Failure
+from carve.oracle.suite import SuiteReport
 
 
 class Ending(enum.StrEnum):
@@ -64,6 +65,7 @@ class Observation:
     stderr: bytes | None = None
     report: bytes | None = None
     trace: Trace | None = None
+    suite: SuiteReport | None = None  # Only if the task chose tests.
     broke_teardown: str | None = None
     teardown_seconds: float = 0.0
     sandbox: str = ""  # What confined it, if it ran in a copy: a `Mechanism`.

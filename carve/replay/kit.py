@@ -17,7 +17,8 @@ from carve.replay.repro import ENGINE
 LAUNCHERS = ("repro.py", "repro.sh")
 _HERE = Path(__file__).parent
 _PACKAGE = _HERE.parent
-_STARTS = ("replay/main.py", "workers/node/hook/sitecustomize.py")
+_HOOKS = ("sitecustomize.py", "carve_tests.py", "carve_tests.cjs")
+_STARTS = ("replay/main.py", *(f"workers/node/hook/{name}" for name in _HOOKS))
 # Parsing the files would cost every reduction a tenth of a second.
 _IMPORT = re.compile(r"^from carve\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from carve.oracle.criteria import Criteria
+from carve.oracle.suite import TestChoice
 from carve.workers.node.process import Limits
 from carve.workers.sandbox import NO_SANDBOX, Sandbox
 
@@ -23,4 +24,5 @@ class Task:
     cold: bool = False  # Start from an empty slot.
     trace: bool = False  # Report what the run opened and executed.
     keep_output: bool = False
+    tests: TestChoice | None = None  # Run only these, and report on them.
     sandbox: Sandbox = NO_SANDBOX  # Only for a run in a tree.

@@ -9,6 +9,7 @@ from carve.oracle.readers import fallback
 Link = tuple[str, list[Frame]]  # one exception: its message, and its frames, outermost first
 
 TRACEBACK = "Traceback (most recent call last):\n"
+TEST_FILES = r"(?:^|/)(?:test[^/]*|[^/]*_test)\.py$"
 
 _SCRIPT_ENTRIES = ("<module>", "_run_module_as_main")
 _ENTRIES = (*_SCRIPT_ENTRIES, "_bootstrap", "_bootstrap_inner")

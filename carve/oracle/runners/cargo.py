@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from carve.oracle.failure import Failure, Sources, before, failure, sections
 from carve.oracle.readers import rust
+from carve.oracle.suite import Steering, TestChoice, TestId, TestRunner
 
 
 def read(text: str, sources: Sources) -> Iterator[Failure]:
@@ -24,3 +25,28 @@ def read(text: str, sources: Sources) -> Iterator[Failure]:
             error, place = "\n".join(re.findall(r"(?m)^(?:Error|note): .*", output)), ""
         # A doctest is named after its line.
         yield failure("cargo test", re.sub(r" \(line \d+\)", "", test), error, place)
+
+
+def _identify(failure: Failure, _output: str) -> TestId | None:
+    is_doctest = " - " in failure.test
+    return TestId("", failure.test) if failure.tool == "cargo test" and not is_doctest else None
+
+
+def _arguments(choice: TestChoice) -> list[str]:
+    """The name of a test that was found in the source lacks the module of its file."""
+    exact = ["--exact"] * (len(choice.names) == 1)
+    return ["--", *exact, *choice.names] if choice.names else []
+
+
+RUNNER = TestRunner(
+    name="cargo",
+    command=("cargo", "test"),
+    files=r"(?:^|/)tests/[^/]+\.rs$",
+    identify=_identify,
+    arguments=_arguments,
+    steer=lambda choice, _root: Steering({}, tuple(_arguments(choice)), program=("cargo", "test")),
+    passed=r"^test result: \w+\. (\d+) passed",
+    notice=r"^test (?P<name>\S+) (?:- should panic )?\.\.\. FAILED$",
+    separator="::",
+    in_file="",
+)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from carve.oracle.failure import Failure, Sources, before, failure, sections
 from carve.oracle.readers import go
+from carve.oracle.suite import Steering, TestChoice, TestId, TestRunner, escaped
 
 _EVENT = r"^ *(?:=== (?:RUN|CONT|NAME|PAUSE) +(\S+)|--- (FAIL|PASS|SKIP): (\S+) \(.*\))$"
 
@@ -51,3 +52,37 @@ def without_json(text: str) -> str:
 
     string = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+"'
     return "".join(map(json.loads, re.findall(rf'(?m)^\{{.*?"Output":({string})', text)))
+
+
+def _arguments(choice: TestChoice) -> list[str]:
+    """Go matches each level of a name by itself, so of several tests only the top is given."""
+    if len(names := choice.names) == 1:
+        return ["-run=" + "/".join(f"^{escaped(part)}$" for part in names[0].split("/"))]
+    tops = dict.fromkeys(name.partition("/")[0] for name in names)
+    return [f"-run=^({'|'.join(tops)})$"] if tops else []
+
+
+def _identify(failure: Failure, output: str) -> TestId | None:
+    is_go = failure.tool == "go test" or '"Action":"output"' in output
+    return TestId("", failure.test) if is_go and failure.test else None
+
+
+def _steer(choice: TestChoice, _root: str) -> Steering:
+    # Only with -v does it tell a test that passed from one that was skipped.
+    flags = [*_arguments(choice), "-test.v"] if choice.names else []
+    return Steering({"GOFLAGS": " ".join(flags)}, choice.order, program=("go", "test"))
+
+
+RUNNER = TestRunner(
+    name="go",
+    command=("go", "test", "./..."),
+    files=r"_test\.go$",
+    identify=_identify,
+    arguments=_arguments,
+    steer=_steer,
+    passed=r"--- PASS: ",
+    counts_passes=False,
+    notice=r"^--- FAIL: (?P<name>\S+)",
+    seed=(r"^-test\.shuffle (\d+)", "-shuffle"),
+    in_file="",
+)

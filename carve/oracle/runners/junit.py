@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from carve.oracle.failure import Failure, Sources, before, failure, sections
 from carve.oracle.readers import java
+from carve.oracle.suite import Steering, TestChoice, TestId, TestRunner
 
 
 def read_junit4(text: str, sources: Sources) -> Iterator[Failure]:
@@ -35,3 +36,33 @@ def read_surefire(text: str, sources: Sources) -> Iterator[Failure]:
 def _unnumbered(test: str) -> str:
     """The runs of a parameterised test are numbered by position."""
     return re.sub(r"\[\d+(?=[\]:])", "[<n>", test)
+
+
+def _identify(failure: Failure, output: str) -> TestId | None:
+    """Surefire 2 writes `method(Class)`, and Surefire 3 `Class.method`."""
+    if failure.tool != "junit" or " <<< " not in output:
+        return None
+    if old := re.fullmatch(r"(\w+)(?:\[.*\])?\(([\w.$]+)\)", failure.test):
+        return TestId("", f"{old[2]}#{old[1]}")
+    owner, _, method = re.split(r"[^\w.$]", failure.test)[0].rpartition(".")
+    return TestId("", f"{owner or '*'}#{method}")
+
+
+def _arguments(choice: TestChoice) -> list[str]:
+    # Of a project's modules, only one has the test.
+    spare = ["-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"]
+    return [f"-Dtest={','.join(choice.names)}", *spare] if choice.names else []
+
+
+RUNNER = TestRunner(
+    name="maven",
+    command=("mvn", "test"),
+    files=r"(?:^|/)(?:Test\w*|\w*Tests?|\w*TestCase)\.java$",
+    identify=_identify,
+    arguments=_arguments,
+    steer=lambda choice, _root: Steering({"MAVEN_OPTS": " ".join(_arguments(choice))}),
+    passed=r"Tests run: (\d+), Failures: 0, Errors: 0, Skipped: 0$",
+    counts_passes=False,
+    separator="#",
+    in_file="",
+)

@@ -1,6 +1,7 @@
 """pytest's report, in every --tb style."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from carve.oracle.failure import (
@@ -14,6 +15,7 @@ from carve.oracle.failure import (
     sections,
 )
 from carve.oracle.readers import python
+from carve.oracle.suite import Steering, TestChoice, TestId, TestRunner
 
 _BANNER = (
     r"^=+ (X?FAILURES|ERRORS|X?PASSES|warnings summary|short test summary info|tests coverage"
@@ -156,3 +158,38 @@ def _message(lines: list[str]) -> str:
         asserted = asserted or bool(re.match(r"(?:AssertionError: )?assert ", line))
     # pytest shows the type before "assert" or not, depending on the explanations.
     return python.tidy(re.sub(r"^assert ", "AssertionError: assert ", "\n".join(kept)))
+
+
+def _identify(failure: Failure, _output: str) -> TestId | None:
+    if failure.tool != "pytest" or not failure.test or "loading conftest" in failure.test:
+        return None
+    if collecting := re.fullmatch(r"ERROR collecting (.+)", failure.test):
+        return TestId(collecting[1], "")
+    test = re.sub(r"^ERROR at \w+ of ", "", failure.test)
+    # What follows the parameters is the label of a subtest.
+    parts = re.match(r"(?:([^\[]+?)::)?([^\[ ]*)(\[.*?\](?= [\[(]|$))?", test)
+    assert parts
+    return TestId(parts[1] or "", parts[2].replace(".", "::") + (parts[3] or ""))
+
+
+def _steer(choice: TestChoice, _root: str) -> Steering:
+    """Where the hook is out of reach, -k selects by the name of the function."""
+    functions = dict.fromkeys(name.partition("[")[0].rpartition("::")[2] for name in choice.names)
+    by_name = ["-k", " or ".join(functions)] if functions else []
+    return Steering(
+        {"PYTEST_ADDOPTS": shlex.join([*choice.order, *by_name])}, choice.order, "python"
+    )
+
+
+RUNNER = TestRunner(
+    name="pytest",
+    command=("python", "-m", "pytest"),
+    files=python.TEST_FILES,
+    identify=_identify,
+    arguments=lambda choice: ["::".join(filter(None, test)) for test in choice.tests],
+    steer=_steer,
+    passed=r"\b(\d+) passed\b.* in \d",
+    seed=(r"^Using --randomly-seed=(\d+)", "--randomly-seed"),
+    separator="::",
+    in_file="::",
+)

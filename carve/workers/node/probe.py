@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from carve.oracle.criteria import Criteria
 from carve.oracle.observation import Ending, Observation
+from carve.oracle.suite import SuiteReport
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout
 from carve.tree.snapshot import Snapshot
-from carve.workers.node import places, tracing, view
+from carve.workers.node import places, steering, tracing, view
 from carve.workers.node.kernel import Confinement, landlock_version
 from carve.workers.node.process import Limits, Order
 from carve.workers.node.redirect import redirect_argv, redirect_env
@@ -80,8 +81,12 @@ class ProbeRunner:
             marked = tracing.address_marks(self._notes, self.slot.root, layout)
             order.env.update(tracing.begin(self._notes, self.slot.root, files))
             self.slot.restamp(path for path in files if path not in marked)
+        if task.tests:
+            order = steering.begin(self._notes / "tests", order, task.tests)
         try:
             seen = self._execute(order, task, checkout)
+            if task.tests:
+                seen = steering.collect(self._notes / "tests", seen, task.tests, task.keep_output)
             if task.trace:
                 trace = tracing.collect(self._notes, self.slot.root, files, self.slot.seen_root)
                 seen = replace(seen, trace=trace)
@@ -95,6 +100,10 @@ class ProbeRunner:
         if task.sandbox.access >= Access.MACHINE:
             self._view.hand_out()
         return seen
+
+    def failed_so_far(self) -> SuiteReport:
+        """Any thread may ask this of a run that is under way."""
+        return steering.so_far(self._notes / "tests", self.slot.seen_root)
 
     def _clear(self) -> None:
         self._prepared = None

@@ -52,15 +52,19 @@ class Order:
     keep_output: bool = False
     keep_children: bool = False  # For a set-up command that starts services.
     shared: str = ""  # Output is judged as if what lies here lay in `root`.
+    copy_output: str = ""  # A file in which others can follow the output.
 
 
 class _Capture:
-    def __init__(self, kept_bytes: int) -> None:
-        self.data, self.total, self._kept = bytearray(), 0, kept_bytes
+    def __init__(self, kept_bytes: int, copy: str = "") -> None:
+        self.data, self.total, self._kept, self._copy = bytearray(), 0, kept_bytes, copy
 
     def add(self, chunk: bytes) -> None:
         self.total += len(chunk)
         self.data += chunk
+        if self._copy and self.total <= self._kept:
+            with contextlib.suppress(OSError), open(self._copy, "ab") as file:
+                file.write(chunk)
         if len(self.data) > self._kept * 5 // 4:
             self._trim()
 
@@ -120,7 +124,7 @@ class Runner:
     def finish(self, order: Order, stop: int | None = None) -> Observation:
         child, limits = self._child, order.limits
         assert child and child.stdout and child.stderr
-        out, err = _Capture(limits.kept_bytes), _Capture(limits.kept_bytes)
+        out, err = (_Capture(limits.kept_bytes, order.copy_output) for _ in range(2))
         pipes = {child.stdout.fileno(): out, child.stderr.fileno(): err}
         ending = self._watch(pipes, (out, err), order, stop)
         seconds = time.monotonic() - self._started

@@ -166,6 +166,8 @@ def _set_trace(recorder_of):
 def _main():
     # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
+    if sys.hexversion >= 0x3070000 and os.path.isfile(os.environ.get("CARVE_TESTS", "")):
+        __import__("carve_tests").install()
     sys.path[:] = [path for path in sys.path if path != here]
     places = os.environ.get("CARVE_TREE", "").split("\n")
     root, origins = places[0], places[1:]
