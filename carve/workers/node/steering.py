@@ -94,7 +94,8 @@ def _wrappers(steering: Steering, values: dict[str, str]) -> dict[str, str]:
     if arguments[0] == "--":
         dashes = f'case " $* " in *" -- "*) ;; *) set -- "$@" {arguments.pop(0)};; esac; '
     adding = f'{dashes}set -- "$@" {shlex.join(arguments)}; unset CARVE_TESTS'
-    return {program: f'case " $* " in *"{"".join(f" {w}" for w in subcommand)} "*) {adding};; esac'}
+    wanted = " ".join(["", *subcommand, ""])
+    return {program: f'case " $* " in *"{wanted}"*) {adding};; esac'}
 
 
 def _write_wrapper(file: Path, commands: str, real: str) -> None:

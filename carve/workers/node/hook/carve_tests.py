@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 _open, _write, _close, _getpid, _dumps = os.open, os.write, os.close, os.getpid, json.dumps
 _NO_TESTS = 5
 
-with open(os.environ["CARVE_TESTS"], encoding="utf-8") as _file:
-    _asked = json.load(_file)
-_files = {os.path.join(_asked["root"], file) for file in _asked["files"]}
+_asked: dict[str, Any] = {}  # What steering.py wrote.
+_files: set[str] = set()
 
 
 def _log(event: str, *values: object) -> None:
@@ -203,6 +202,9 @@ class _AfterImport:
 
 
 def install() -> None:
+    with open(os.environ["CARVE_TESTS"], encoding="utf-8") as asked:
+        _asked.update(json.load(asked))
+    _files.update(os.path.join(_asked["root"], file) for file in _asked["files"])
     changes: dict[str, Callable[[Any], None]]
     changes = {"_pytest.config": _steer_pytest, "unittest": _steer_unittest}
     if _files:
