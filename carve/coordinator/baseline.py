@@ -8,6 +8,7 @@ from typing import Any
 from carve.coordinator import admission
 from carve.coordinator.cache import Verdict
 from carve.coordinator.checks import Check
+from carve.coordinator.crashes import needs_stack
 from carve.coordinator.doubts import reduce_width
 from carve.coordinator.fitting import SandboxFit
 from carve.coordinator.judge import Judge
@@ -23,6 +24,7 @@ from carve.coordinator.refusals import (
 from carve.coordinator.repeats import STEADY_RUNS, Rate
 from carve.coordinator.sampler import OutOfRuns, together
 from carve.errors import CarveError
+from carve.oracle.crash import Crash, lock_crashes
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import lock
 from carve.oracle.observation import Observation, Trace
@@ -112,10 +114,10 @@ class FirstRuns:
 
         empty = emptied(self.whole.base) if refuse_empty and not is_tried else None
         first, count = next(filter(self._fails, runs)), len(runs)
-        traced, in_empty = await self._second_round(empty)
+        traced, in_empty = await self._second_round_watched(empty)
         if await self.fit.loosen(first, [*runs[count:], *filter(None, [traced])], self.patience):
             del runs[count:]
-            traced, in_empty = await self._second_round(empty)
+            traced, in_empty = await self._second_round_watched(empty)
         passed = [await self._require_passing(check) for check in checks]
         if repeats.fixed:
             self._lock_commonest()
@@ -123,6 +125,7 @@ class FirstRuns:
             await self._measure_rate()
         else:
             await self._require_steady(traced)
+        self._lock_stack(traced)
         is_resumed = self._adopt(earlier)
         seen = next(filter(judge.reproduces, runs))
         await self._require_isolation(reached)
@@ -174,6 +177,32 @@ class FirstRuns:
             raise no_failure(self.asked, runs[0], len(runs))
         judge.pace.expect(seen)
         self._lock([seen])
+
+    async def _second_round_watched(
+        self, empty: Candidate | None
+    ) -> tuple[Observation | None, Observation | None]:
+        """If the failure is a crash, these runs also take its stack."""
+        judge, known = self.judge, len(self.runs)
+        if not needs_stack(judge.task.criteria.fingerprint, next(filter(self._fails, self.runs))):
+            return await self._second_round(empty)
+        self._watch_for(())
+        traced, in_empty = await self._second_round(empty)
+        watched = [*self.runs[known:], *filter(None, [traced])]
+        if self.patience or not watched or any(run.crashes is not None for run in watched):
+            return traced, in_empty
+        # A command that uses ptrace itself, or a setuid program, cannot be watched.
+        del self.runs[known:]
+        self._watch_for(None)
+        return await self._second_round(empty)
+
+    def _lock_stack(self, traced: Observation | None) -> None:
+        runs = filter(self.judge.reproduces, filter(None, [*self.runs, traced]))
+        stacks = [run.crashes for run in runs if run.crashes is not None]
+        self._watch_for(lock_crashes(stacks) or None)
+
+    def _watch_for(self, crashes: tuple[Crash, ...] | None) -> None:
+        self.asked = replace(self.asked, crashes=crashes)
+        self.judge.change_task(criteria=replace(self.judge.task.criteria, crashes=crashes))
 
     async def _second_round(
         self, empty: Candidate | None

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from carve.errors import CarveError
+from carve.oracle.crash import Crash, same_crashes
 from carve.oracle.fingerprint import Fingerprint, may_count
 from carve.oracle.observation import Ending, Observation, TestState, describe_status
 
@@ -57,6 +58,8 @@ class Criteria:
     fingerprint: Fingerprint | None = None
     markers: tuple[Pattern, ...] = ()  # Without all of these a run did not get far enough to count.
     healthy_exit_codes: tuple[int, ...] = (0,)
+    # Unless this is None, runs are watched for crashes. If it names some, they are required.
+    crashes: tuple[Crash, ...] | None = None
 
     def __post_init__(self) -> None:
         if unknown := set(self.regex_flags) - set(_FLAGS):
@@ -109,6 +112,7 @@ class Criteria:
             and all(seen.held)
             and seen.test in (None, TestState.FAILED)
             and (self.fingerprint is None or self.fingerprint.matches(seen.failures))
+            and same_crashes(self.crashes, seen.crashes)
         ):
             return Outcome.TARGET
         healthy = seen.ending is Ending.EXITED and seen.status in self.healthy_exit_codes
@@ -152,7 +156,7 @@ class Criteria:
             phrases.append(f"test {self.test.name} fails{message}")
         if self.fingerprint:
             phrases.append(self.fingerprint.describe())
-        return phrases
+        return phrases + [crash.describe() for crash in self.crashes or ()]
 
 
 def _counts_its_failures(seen: Observation) -> bool:

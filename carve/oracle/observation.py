@@ -4,6 +4,7 @@ import enum
 import signal
 from dataclasses import dataclass, field
 
+from carve.oracle.crash import Crash
 from carve.oracle.fingerprint import Failure
 from carve.oracle.suite import SuiteReport
 
@@ -59,6 +60,7 @@ class Observation:
     marked: tuple[bool, ...] = ()  # For each of its completion markers.
     test: TestState | None = None
     failures: tuple[Failure, ...] = ()
+    crashes: tuple[Crash, ...] | None = None  # None unless they were watched for.
     excerpt: str = ""  # The start and end of the output, with paths relative to the tree.
     problem: str = ""  # Why the run could not be made or judged.
     stdout: bytes | None = None  # These three only with `keep_output`.

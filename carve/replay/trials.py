@@ -104,7 +104,8 @@ class Trials:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.getenv("PYTHONPATH")]))
         return Task(
             (program, *arguments),
-            experiment.criteria[0],
+            # The receiver may have no debugger, or a compiler that inlines other functions.
+            replace(experiment.criteria[0], crashes=None),
             Limits(plan.timeout, output_bytes=plan.max_output_bytes),
             env=env,
             prepare=experiment.prepare,

@@ -229,6 +229,7 @@ class ProbeRunner:
             report,
             task.keep_output,
             shared=checkout.shared if checkout else "",
+            notes=str(self._notes),
         )
 
 

@@ -16,9 +16,10 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
-from carve.oracle.criteria import Criteria
+from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.oracle.observe import observe
+from carve.workers.node.crashes.watch import CrashWatch
 
 _GRACE_SECONDS = 1.0
 # How long something like `tee` gets to pass on its last words, once the command has ended.
@@ -53,6 +54,7 @@ class Order:
     keep_children: bool = False  # For a set-up command that starts services.
     shared: str = ""  # Output is judged as if what lies here lay in `root`.
     copy_output: str = ""  # A file in which others can follow the output.
+    notes: str = ""  # A directory that the command may write to, for what carve finds out.
 
 
 class _Capture:
@@ -94,6 +96,7 @@ class Runner:
         self.group: int | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._usage: list[resource.struct_rusage] = []
+        self._crashes: CrashWatch | None = None
 
     def run(self, order: Order, stop: int | None = None) -> Observation:
         """Run a command. It is cancelled if the descriptor `stop` becomes readable."""
@@ -103,15 +106,19 @@ class Runner:
         """Start a command, or say why it cannot be."""
         self._started, self._usage, self._memory = time.monotonic(), [], 0
         self._disk, self._free = 0, _free_bytes(order.cwd, 0)
+        is_watched = order.criteria.crashes is not None
+        watch = CrashWatch(order.notes, order.root, order.env) if is_watched else None
+        self._crashes = watch
         try:
             self._child = subprocess.Popen(
                 order.argv,
                 cwd=order.cwd,
-                env=order.env,
+                env=order.env | (watch.env if watch else {}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                preexec_fn=watch.enter if watch else None,
             )
         except OSError as error:
             name = os.fsdecode(error.filename or order.argv[0]).replace(order.root + "/", "")
@@ -157,6 +164,10 @@ class Runner:
         shared, root = os.fsencode(order.shared), os.fsencode(order.root)
         judged = [data.replace(shared, root) if shared else data for data in (stdout, stderr)]
         run = observe(run, judged[0], judged[1], order.criteria, order.report_path, order.env)
+        if self._crashes:
+            with contextlib.closing(self._crashes):
+                if order.criteria.judge(run) is Outcome.TARGET:
+                    run = replace(run, crashes=self._crashes.crashes())
         if order.keep_output:
             return replace(run, stdout=stdout, stderr=stderr)
         return replace(run, report=None) if run.report else run
@@ -220,9 +231,13 @@ class Runner:
         """Collect the children that have ended, and say whether any are left."""
         try:
             while (ended := os.wait4(-1, os.WNOHANG))[0]:
-                if self._child and ended[0] == self._child.pid:
-                    self._child.returncode = os.waitstatus_to_exitcode(ended[1])
-                self._usage.append(ended[2])
+                pid, status, usage = ended
+                is_followed = self._crashes and self._crashes.notice(pid, status)
+                if self._child and pid == self._child.pid and not os.WIFSTOPPED(status):
+                    self._child.returncode = os.waitstatus_to_exitcode(status)
+                elif is_followed:  # Its usage will be part of its parent's.
+                    continue
+                self._usage.append(usage)
         except ChildProcessError:
             return False
         return True

@@ -163,6 +163,19 @@ def _set_trace(recorder_of):
     atexit.register(sys.settrace, None)
 
 
+def _record_crash(path):
+    # type: (str) -> None
+    """To a file, since on stderr the stack would change what the command prints."""
+    try:
+        import faulthandler
+
+        if not faulthandler.is_enabled():
+            file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            faulthandler.enable(file, all_threads=False)
+    except Exception:  # Python 2 has no such module.
+        pass
+
+
 def _main():
     # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
@@ -186,6 +199,8 @@ def _main():
         sys.modules.setdefault("sitecustomize", this)
     if trace:
         _record_lines(root, trace)
+    if "CARVE_CRASH" in os.environ:
+        _record_crash(os.environ["CARVE_CRASH"])
 
 
 if __name__ == "sitecustomize":

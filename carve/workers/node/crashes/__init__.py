@@ -1,0 +1,1 @@
+"""Taking the stack of a process that crashes. Standard library only: bundles carry it."""
