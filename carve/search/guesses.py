@@ -1,10 +1,9 @@
 """The kind of a unit's deletion, guessed from its names and from what ran."""
 
 import re
-from collections import Counter
 
 from carve.languages.language import TEXT, Part
-from carve.search import kinds, tuning
+from carve.search import kinds
 from carve.search.kinds import EditKind
 from carve.search.liveness import Liveness, is_test
 from carve.search.reading.names import KEYWORD, MEMBER, WEAK_SCOPES
@@ -18,7 +17,6 @@ _PLAIN = {
     Part.IMPORT: kinds.UNKNOWN,
 }
 _IN_LONG_LISTS = (Part.ITEM, Part.LINE, Part.BLOCK)
-_CALLEE = re.compile(r"\s*(@[\w.]+|[\w.]+(?= ?\())")
 # Other decorators may register the function somewhere.
 _INERT = re.compile(r"property|staticmethod|classmethod|overload|contextmanager|\.setter|cache")
 
@@ -91,23 +89,10 @@ def referenced(unit: Unit, users: list[Unit], is_sure: bool, liveness: Liveness)
 
 def plain(unit: Unit) -> EditKind:
     """For a live unit that defines nothing."""
-    part, body, outline = unit.part, unit.body, unit.outline
+    part = unit.part
     if part is Part.PARAMETER:
         return kinds.POSITIONAL_PARAMETER
     if part is Part.DECORATOR and _INERT.search(unit.text):
         return kinds.BUILT_IN_DECORATOR
-    # Calls of one function share their odds. Many in a row are registrations or tests.
-    if part in (Part.STATEMENT, Part.DECORATOR) and (callee := _callee(unit)):
-        for place in (body, None):
-            if place not in outline.callees:
-                outline.callees[place] = Counter(map(_callee, (place or outline).units))
-            if outline.callees[place][callee] >= tuning.REPEATED_CALLS:
-                kind = kinds.CALL_IN_A_ROW if place else kinds.STATEMENT
-                return kind._replace(what=part, why=callee)
     kind = _PLAIN.get(part, kinds.STATEMENT).of(part)
     return kind.among(unit.siblings) if part in _IN_LONG_LISTS else kind
-
-
-def _callee(unit: Unit) -> str | None:
-    call = _CALLEE.match(unit.outline.masked, unit.start)
-    return call[1] if call else None

@@ -107,7 +107,6 @@ WITH_USERS_THAT_STAYED = EditKind(NEEDED, 0.95, "that stayed", "with users")
 UNREAD_PARAMETER = EditKind(OPEN, 0.35, "with its arguments", "parameter")
 
 # Other live code.
-CALL_IN_A_ROW = EditKind(SPARE, 0.25, "in a row")
 ITEM = EditKind(OPEN, 0.35, "", "item")
 UNKNOWN = EditKind(OPEN, 0.4, "")
 STATEMENT = EditKind(OPEN, 0.5, "")
@@ -144,9 +143,7 @@ CODE_TOKEN = EditKind(DOUBTFUL, 0.92, "code", "token")
 
 # The last sweep. Their order is all that matters, since every one of them is run.
 SWEPT_PATH = EditKind(OPEN, 0.7, "path", "single line")
-SWEPT_LINE_THAT_STAYED = EditKind(DOUBTFUL, 0.85, "stayed", "single line")
 SWEPT_LINE = EditKind(DOUBTFUL, 0.9, "", "single line")
-SWEPT_USED_LINE = EditKind(NEEDED, 0.96, "used", "single line")
 SWEPT_AGAIN = EditKind(NEEDED, 0.99, "again", "single line")
 SWEPT_PART_OF_A_BLOCK = EditKind(NEEDED, 0.998, "part of a block", "single line")
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from carve.languages.language import Part
 from carve.search import tuning
 from carve.search.clues import Clues
-from carve.search.reading.names import MEMBER
 from carve.search.reading.outline import Key, Outline, Unit
 
 _HOLDERS = (Part.BRANCH, Part.LOOP, Part.CLAUSE)
@@ -133,34 +132,10 @@ class Liveness:
 
     def is_surely_used(self, unit: Unit) -> bool:
         """Whether some use can mean this unit alone."""
-        for key in unit.keys:
-            if key in self.users:
-                definers = self.definers[key]
-                if len(definers) == 1:
-                    return True
-                # Among many of one name, a class most likely reads the attribute that it sets.
-                home = (
-                    _class_of(unit)
-                    if key[0] == MEMBER and len(definers) < tuning.MAX_USERS
-                    else None
-                )
-                if (
-                    home
-                    and sum(map(home.holds, definers)) == 1
-                    and any(map(home.holds, self.users[key][: tuning.MAX_USERS]))
-                ):
-                    return True
-        return False
+        return any(key in self.users and len(self.definers[key]) == 1 for key in unit.keys)
 
 
 def _waits_for_contents(unit: Unit) -> bool:
     if unit.part is Part.IMPORT:
         return bool(unit.children) and not unit.keys
     return unit.part in _HOLDERS and bool(unit.children)
-
-
-def _class_of(unit: Unit) -> Unit | None:
-    holder = unit.parent
-    while holder and holder.part is not Part.TYPE:
-        holder = holder.parent
-    return holder

@@ -50,8 +50,6 @@ class Merger:
         self._wins: list[Win] = []  # Those that some run under way may lack.
         self._next_bit = 1
         self._clashing: list[int] = []
-        # For sets of wins that probes were built on: how much likelier their failures make a clash.
-        self._doubts: dict[int, float] = {}
         self._head = (0, tree)
         self._known_chances: list[float] | None = None
         self._parsed = 0
@@ -154,7 +152,6 @@ class Merger:
             self.pending.append(self._wins[-1])
             mask |= self._next_bit
             self._next_bit <<= 1
-        self._doubts = {built: odds for built, odds in self._doubts.items() if built & ~mask}
         self._clashing = [clash for clash in self._clashing if clash & ~mask]
         if not self.best_mask & ~mask or candidate.size < self.best.size:
             lost = [win for win in self._wins if win.bit & self.best_mask & ~mask]
@@ -163,12 +160,7 @@ class Merger:
             self._head = (mask, self.best)
             self._give_up_clashing()
 
-    def probe_failed(self, mask: int, chance: float) -> None:
-        if mask & ~self.best_mask:
-            self._known_chances = None
-            self._doubts[mask] = self._doubts.get(mask, 1) / max(0.05, 1 - chance)
-
-    def merge_failed(self, mask: int, names: set[str]) -> None:
+    def merge_failed(self, mask: int) -> None:
         if (subsets := self._subsets) and mask in subsets.masks:
             subsets.verdicts[mask] = False
             if mask != subsets.whole:
@@ -181,12 +173,6 @@ class Merger:
                 self._odds.count(kind, failed=0.5 if self._clashing else 1)
             self._clashing = [mask, *(clash for clash in self._clashing if clash & mask != mask)]
         self._known_chances = None
-        # A win that the output blames goes last, so that the others merge without it.
-        self.pending.sort(
-            key=lambda win: (
-                bool(win.bit & mask) and any(not names.isdisjoint(e.names) for e in win.edits)
-            )
-        )
         self._give_up_clashing()
 
     def check_syntax(self) -> None:
@@ -226,7 +212,6 @@ class Merger:
         self._wins.remove(win)
         self.given_up.append(win)
         self._clashing = [clash for clash in self._clashing if not clash & win.bit]
-        self._doubts = {mask: odds for mask, odds in self._doubts.items() if not mask & win.bit}
 
     def forget(self, running: Iterable[int]) -> None:
         """Let go of the wins that every run under way has."""
@@ -242,20 +227,15 @@ class Merger:
         """For each prefix of the pending wins: the chance that it reproduces."""
         if self._known_chances is not None:
             return self._known_chances
-        priors: list[float] = []
-        chances, mask, fine = [], self.best_mask, 1.0
+        chances, mask, fine = list[float](), self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
             fine *= 1 - self._odds.risk(win.kind)
             if any(clash & mask == clash for clash in self._clashing):
                 # Given that one of the wins up to here clashes.
-                chances = [(prior - fine) / (1 - fine) for prior in priors]
+                chances = [(chance - fine) / (1 - fine) for chance in chances]
                 break
-            doubt = 1.0
-            for built, odds in self._doubts.items():
-                doubt *= odds if built & mask == built else 1
-            priors.append(fine)
-            chances.append(fine / (fine + (1 - fine) * min(doubt, 1e6)))
+            chances.append(fine)
         self._known_chances = chances + [0] * (len(self.pending) - len(chances))
         return self._known_chances
 

@@ -72,8 +72,6 @@ class Planner:
             )
             if (then := self.rejected.get(edit.id)) is not None:
                 shrunk_to = tuning.IDLE_RETRY_AT if is_generous else tuning.RETRY_AT
-                if is_last and edit.kind.what == kinds.ONLY_ARM.what:
-                    shrunk_to = tuning.UNWRAP_RETRY_AT
                 is_due = size < shrunk_to * then
                 # The last sweep tries single lines again anyway.
                 is_line = edit.subject and edit.gain < 2 and (is_last or not is_wide)
@@ -112,11 +110,8 @@ class Planner:
         ids = {edit.id for edit in group.edits}
         return ids <= self._edits.keys() and ids.isdisjoint(edit.id for edit in failed)
 
-    def groups(self, busy: set[int], slots: int, width: int, negligible: float) -> list[Group]:
-        """The best groups for so many free slots, of the edits whose ids are not `busy`.
-
-        Dead code holds up no other cut, so it piles up until it is more than `negligible`.
-        """
+    def groups(self, busy: set[int], slots: int, width: int) -> list[Group]:
+        """The best groups for so many free slots, of the edits whose ids are not `busy`."""
         risks = self._risks()
         bulk: list[Edit] = []
         early: list[Edit] = []
@@ -137,22 +132,9 @@ class Planner:
         best = heapq.nlargest(slots, singles, key=lambda e: (1 - risks[e.id]) * e.worth)
         groups = [Group([edit], [risks[edit.id]]) for edit in best] + self._fill(bulk, risks, busy)
         groups += self._fill(early, risks, busy)
-        ranked = [
-            (group.value * (0.02 if group.chance > 0.75 and group.value < negligible else 1), group)
-            for group in groups
-        ]
         for suspects, free in suspected.items():
-            # The verdict on one part may make a run of the others needless.
-            is_underway = not busy.isdisjoint(suspects.weights)
-            for group in self._fill(free, risks, busy, is_split=not is_underway):
-                ranked.append(
-                    (
-                        group.value * (0.1 if is_underway and width < tuning.SPLIT_WIDTH else 1),
-                        group,
-                    )
-                )
-                is_underway = True
-        return _spread(ranked, slots, width, risks)
+            groups += self._fill(free, risks, busy, is_split=busy.isdisjoint(suspects.weights))
+        return _spread(groups, slots, width, risks)
 
     def _risks(self) -> dict[int, float]:
         """A suspect's risk is that given that at least one of its group is needed."""
@@ -293,47 +275,35 @@ class Planner:
                 del self._suspects[name]
 
 
-def _spread(
-    ranked: list[tuple[float, Group]], slots: int, width: int, risks: dict[int, float]
-) -> list[Group]:
+def _spread(groups: list[Group], slots: int, width: int, risks: dict[int, float]) -> list[Group]:
     """Take the best groups. In a wide pool, split them while that beats the next best use."""
-    ranked = heapq.nlargest(slots, ranked, key=lambda pair: pair[0])
-    halves_of = functools.cache(functools.partial(_halves, risks=risks))
-    for _ in range(slots if width >= tuning.SPLIT_WIDTH else 0):
-        gain, at = max(((halves_of(g)[0], at) for at, (_, g) in enumerate(ranked)), default=(0, 0))
-        is_full = len(ranked) >= slots
-        if gain <= max(tuning.WORTH_A_RUN, ranked[-1][0] if is_full else 0) or (
-            is_full and at == len(ranked) - 1
-        ):
+    best = functools.partial(heapq.nlargest, slots, key=lambda group: group.value)
+    groups, halves_of = best(groups), functools.cache(functools.partial(_halves, risks=risks))
+    for _ in range(slots if groups and width >= tuning.SPLIT_WIDTH else 0):
+        gain, at = max((halves_of(group)[0], at) for at, group in enumerate(groups))
+        is_full = len(groups) >= slots
+        least = max(tuning.WORTH_A_RUN, is_full * groups[-1].value)
+        if gain <= least or (is_full and at == len(groups) - 1):
             break
-        ranked += [(half.value, half) for half in halves_of(ranked.pop(at)[1])[1]]
-        ranked = heapq.nlargest(slots, ranked, key=lambda pair: pair[0])
-    return [group for _, group in ranked]
+        halves = halves_of(groups.pop(at))[1]
+        groups = best(groups + halves)
+    return groups
 
 
 def _halves(group: Group, risks: dict[int, float]) -> tuple[float, list[Group]]:
     """How many more lines two probes would be expected to cut than one, and those two."""
-    edits = group.edits
-    if len(edits) < 2:
-        return 0, []
-    loads = list(itertools.accumulate(group.risks))
+    edits, loads = group.edits, list(itertools.accumulate(group.risks))
     middle = min(bisect.bisect(loads, loads[-1] / 2) or 1, len(loads) - 1)
-    tied = {other for edit in edits if edit.needs for other in (edit, *edit.needs)}
-    splits = (
-        (edits[:middle], edits[middle:]),
-        # Where edits need each other, a half may drag in all the rest.
-        ([edit for edit in edits if edit not in tied], [edit for edit in edits if edit in tied]),
-    )
-    for split in splits:
-        parts = [_with_needs(part, risks) for part in split]
-        if all(0 < len(part) < len(edits) for part in parts):
-            halves = [Group(part, [risks[edit.id] for edit in part]) for part in parts]
-            misses = dict.fromkeys(edits, 1.0)
-            for half in halves:
-                for edit in misses.keys() & half.edits:
-                    misses[edit] *= 1 - half.chance
-            return sum(e.worth * (1 - miss) for e, miss in misses.items()) - group.value, halves
-    return 0, []
+    parts = [_with_needs(part, risks) for part in (edits[:middle], edits[middle:])]
+    # Where edits need each other, a half may drag in all the rest.
+    if not all(0 < len(part) < len(edits) for part in parts):
+        return 0, []
+    halves = [Group(part, [risks[edit.id] for edit in part]) for part in parts]
+    misses = dict.fromkeys(edits, 1.0)
+    for half in halves:
+        for edit in misses.keys() & half.edits:
+            misses[edit] *= 1 - half.chance
+    return sum(e.worth * (1 - miss) for e, miss in misses.items()) - group.value, halves
 
 
 def _needing_all(edits: list[Edit]) -> Edit | None:

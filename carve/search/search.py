@@ -121,7 +121,7 @@ class Search:
             self._merger.check_syntax()
         proposal = self._merge(min(width, runs_left), runs_left <= 2) or self._trace()
         if not proposal and not (self._awaits_trace and self._stage > Stage.PRODUCTS):
-            proposal = self._probe(width, runs_left) or self._merge(width, is_urgent=True)
+            proposal = self._probe(width) or self._merge(width, is_urgent=True)
             # Leaving the stage of build products may have made a trace due.
             proposal = proposal or self._trace()
         if proposal:
@@ -139,8 +139,6 @@ class Search:
             self._awaits_trace = False
             if reproduced and trace:
                 self.learn(candidate.tree, trace)
-            elif not reproduced:
-                merger.probe_failed(proposal.mask, 0.9)
         elif reproduced:
             merger.succeeded(proposal.mask, candidate, proposal.edits)
             if merger.best.key == candidate.key and output:
@@ -151,10 +149,9 @@ class Search:
                 self._clues.forget_trace()
                 self._traced_lines, self._awaits_trace = sys.maxsize, True
         elif group:
-            merger.probe_failed(proposal.mask, group.chance)
             self._blame(group.edits, proposal.mask, candidate.base, output)
         else:
-            merger.merge_failed(proposal.mask, self._clues.blame(output).missing)
+            merger.merge_failed(proposal.mask)
         self._take_back()
         self._update_queue([] if reproduced else proposal.edits)
         self._unsure = [pair for pair in self._unsure if pair[0] & ~merger.best_mask]
@@ -249,19 +246,17 @@ class Search:
         """How many lines the runs since the last full listing have paid to list."""
         return (self._verdicts - self._listed_all_at) * self._lines_per_verdict
 
-    def _probe(self, width: int, runs_left: int) -> Proposal | None:
+    def _probe(self, width: int) -> Proposal | None:
         while True:
             mask, head = self._merger.head()
             self._list_if_due(head)
             if self._queue is None:
                 busy = {edit.id for proposal in self._running for edit in proposal.edits}
                 busy.update(edit.id for win in self._merger.pending for edit in win.edits)
-                can_wait = width < 8 and runs_left > tuning.FEW_RUNS
-                negligible = can_wait * min(tuning.DEAD_SHARE * head.size.lines, tuning.DEAD_LINES)
                 slots = max(1, width - len(self._running))
                 if width < tuning.SPLIT_WIDTH and len(self._planner.edits) >= tuning.MANY_EDITS:
                     slots += tuning.SPARE_GROUPS
-                self._queue = self._planner.groups(busy, slots, width, negligible)
+                self._queue = self._planner.groups(busy, slots, width)
                 if not self._queue:
                     if self._move_on(head):
                         continue

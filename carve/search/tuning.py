@@ -17,8 +17,6 @@ NEEDED_PER_LIST = 3
 DEAD_RISK = 0.15
 # Code that ran is far less likely to go at once if it has this many lines.
 LARGE_LINES = 50
-# So many calls of one function are registrations or tests, and share their odds.
-REPEATED_CALLS = 4
 # How many times likelier an edit is to be the needed one, if a wrong failure says that its name is
 # missing, says its name at all, ends in its file, or passes through its file just before.
 BLAME_MISSING, BLAME_WORD, BLAME_LAST_FILE, BLAME_FILE = 300, 12, 20, 5
@@ -37,13 +35,8 @@ LONG_SHOT, NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was. At the
 # end, and in a wide pool, slots have nothing better to do.
 RETRY_AT, IDLE_RETRY_AT = 0.3, 0.8
-# A condition is often needed only for the last few inputs to go, and holds on to much.
-UNWRAP_RETRY_AT = 0.97
 # A slot is left idle rather than used for fewer expected lines than this.
 WORTH_A_RUN = 0.05
-# Dead code holds up no other cut, so in a narrow pool it may pile up to this part of the tree, and
-# to so many lines. With few runs left it is cut at once, since a group that fails needs more.
-DEAD_SHARE, DEAD_LINES, FEW_RUNS = 0.05, 25, 40
 # In a pool this wide, one run more costs next to nothing.
 WIDE = 16
 # From this width, a group is split when that is the best use of a slot.

@@ -8,7 +8,7 @@ from carve.search import kinds
 from carve.search.assessment import Assessment
 from carve.search.clues import view_of
 from carve.search.edit import Edit
-from carve.search.kinds import EditKind, Outlook
+from carve.search.kinds import EditKind
 from carve.search.reading.outline import Body, path_seed
 from carve.search.settings import Level
 from carve.tree.delta import Spans
@@ -23,7 +23,6 @@ def sweep_edits(assessed: Assessment) -> Iterator[Edit]:
     survey = assessed.survey
     tree, settings = survey.tree, survey.settings
     cuts_lines = settings.level.reaches(Level.LINES)
-    twins = {(edit.path, edit.spans[0]): edit for edit in survey.edits if edit.spans}
     filled = set(map(parent_of, tree.layout))
 
     def edit(path: str, spans: Spans | None, kind: EditKind, body: Body | None = None) -> Edit:
@@ -58,14 +57,7 @@ def sweep_edits(assessed: Assessment) -> Iterator[Edit]:
             view = view_of(tree, path)
             for start, end in itertools.pairwise(view.lines):
                 span = view.cut(start, end)
-                yield edit(path, (span,), _kind_of(view.data[start:end], twins.get((path, span))))
-
-
-def _kind_of(line: bytes, twin: Edit | None) -> EditKind:
-    """`twin` is the edit that cuts the same line along the outline, and mends what that breaks."""
-    if twin is None:
-        return kinds.SWEPT_PART_OF_A_BLOCK if _UNBALANCED.search(line) else kinds.SWEPT_LINE
-    if any(body.filler and len(body.members) == 1 for body in twin.bodies):
-        return kinds.SWEPT_PART_OF_A_BLOCK
-    is_used = twin.kind.outlook >= Outlook.DOUBTFUL
-    return kinds.SWEPT_USED_LINE if is_used else kinds.SWEPT_LINE_THAT_STAYED
+                is_hopeless = _UNBALANCED.search(view.data[start:end])
+                yield edit(
+                    path, (span,), kinds.SWEPT_PART_OF_A_BLOCK if is_hopeless else kinds.SWEPT_LINE
+                )

@@ -6,7 +6,6 @@ Offsets here count characters of the view, unless they are in a `Span`.
 import bisect
 import re
 import zlib
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from os import fsencode
@@ -107,7 +106,6 @@ class Outline:
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
-        self.callees: dict[Body | None, Counter[str | None]] = {}  # None is for the whole file.
         self.must_be_used: list[Declaration] = []
         self.keywords: set[str] = set()  # The names of arguments.
         self.parameters: set[str] = set()  # Those that are units.
