@@ -76,6 +76,11 @@ def require_self_contained(source: str, seen: Observation) -> None:
             f"{disk_full('the scratch disk')}. If that is the failure you mean, say so with "
             f"--expect.{tail(seen)}"
         )
+    if seen.root != source and SOCKET_TOO_LONG.search(seen.excerpt):
+        raise Untrustworthy(
+            f"a socket's path is too long, and carve's copy lies at a longer one than {source}. "
+            f"If that is the failure you mean, say so with --expect.{tail(seen)}"
+        )
     around_copy = re.escape(os.path.dirname(seen.root))
     wanted = []
     for line in filter(_MISSING.search, seen.excerpt.splitlines()):

@@ -84,7 +84,8 @@ def test_must_pass_and_teardown_run(make_tree, replay, tmp_path):
     source = make_tree({"fail.sh": FAILS, "feature": ""})
     guard = 'test -f feature && test -z "$BROKEN"'
     out = reduced(source, "./fail.sh", must_pass=guard, teardown='echo >> "${LOG:-/dev/null}"')
-    assert replay(out / ".carve", LOG=str(tmp_path / "log")).returncode == 1
+    allowed = ("--writable", tmp_path)
+    assert replay(out / ".carve", *allowed, LOG=str(tmp_path / "log")).returncode == 1
     assert (tmp_path / "log").read_text() == "\n\n"
     done = replay(out / ".carve", BROKEN="1")
     assert (done.returncode, "must pass" in done.stdout) == (2, True)
@@ -94,7 +95,7 @@ def test_a_flaky_failure_is_tried_until_it_shows(make_tree, replay, tmp_path):
     count = tmp_path / "count"
     script = f"#!/bin/sh\necho >> {count}\n[ $(($(wc -l < {count}) % 3)) = 0 ] || exit 0\n"
     source = make_tree({"fail.sh": script + "echo BOOM; exit 3\n"})
-    out = reduced(source, "./fail.sh", allow_flaky=True)
+    out = reduced(source, "./fail.sh", allow_flaky=True, writable=[str(tmp_path)])
     count.unlink()
     done = replay(out / ".carve")
     assert (done.returncode, "in 1 of 3 trials" in done.stdout) == (1, True)

@@ -18,6 +18,7 @@ from carve.workers.node.probe import Checkout, ProbeRunner
 from carve.workers.node.shared import SPOILED, SharedCopy
 from carve.workers.node.supervisor import CannotConfine
 from carve.workers.node.view import Prerequisite
+from carve.workers.scratch import is_full
 from carve.workers.task import Task
 
 
@@ -38,6 +39,7 @@ class Checkouts:
         self._home, self._blobs = home, blobs
         self._lock = threading.Lock()
         self._can_mount: bool | None = None
+        self._has_mounted = False
         self._arranged: dict[tuple[Snapshot, bool], _Arrangement] = {}
         self._unshared: dict[Snapshot, Snapshot] = {}
         self._copies: dict[SharedCopy, Snapshot] = {}  # Each with what it was made from.
@@ -62,8 +64,12 @@ class Checkouts:
             kept = {p: layout[p] for p in layout if p in held.entries} if prerequisites else layout
             checkout = Checkout(held, kept, "", prerequisites, real_path(snapshot.origins[0]))
             try:
-                return runner.run(task, checkout, is_setup)
-            except CannotConfine:  # Such as for a prerequisite with another file system inside.
+                seen = runner.run(task, checkout, is_setup)
+                self._has_mounted |= bool(task.argv)
+                return seen
+            except CannotConfine as error:  # Such as for a prerequisite with a mount inside.
+                if self._has_mounted or is_full(error):  # A verdict must not depend on the moment.
+                    raise
                 self._can_mount = False
         _, prerequisites, copy = self._arrange(snapshot, False, is_setup)
         checkout = Checkout(snapshot, layout, copy.root if copy else "", prerequisites)

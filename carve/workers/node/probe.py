@@ -20,7 +20,7 @@ from carve.workers.node.redirect import redirect_argv, redirect_env
 from carve.workers.node.slot import Slot
 from carve.workers.node.supervisor import Supervisor
 from carve.workers.node.view import Grounds, Prerequisite, View
-from carve.workers.sandbox import Access, Mechanism
+from carve.workers.sandbox import Access, Mechanism, Sandbox
 from carve.workers.scratch import DISK_FULL, is_full
 from carve.workers.task import Task
 
@@ -49,8 +49,8 @@ class ProbeRunner:
         self._number, self._env, home = number, env, node / f"slot-{name}"
         # The path of a socket in the temporary directory has room for about 100 bytes.
         self._temporary, self._notes, self._caches = node / name, home / "notes", node / "caches"
-        self._prepared: tuple[str, Checkout] | None = None
-        self._home, self._view = home, View(node / f"view-{name}", node / f"view-{SETUP}")
+        self._prepared: tuple[str, Sandbox, Checkout] | None = None
+        self._home, self.view = home, View(node / f"view-{name}", node / f"view-{SETUP}")
         self.keeps_changes = False  # Set this to leave the slot as it is from one run to the next.
         self.slot = Slot(home, blobs)
         self.changed_packages = False  # See `Slot.has_other_packages`. Of the last `run`.
@@ -98,7 +98,7 @@ class ProbeRunner:
         if seen.ending is Ending.DISK_LIMIT or DISK_FULL in seen.excerpt.lower():
             self._clear()
         if task.sandbox.access >= Access.MACHINE:
-            self._view.hand_out()
+            self.view.hand_out()
         return seen
 
     def failed_so_far(self) -> SuiteReport:
@@ -108,7 +108,7 @@ class ProbeRunner:
     def _clear(self) -> None:
         self._prepared = None
         self.slot.empty()
-        self._view.reset(self._leave, cold=True, keep_installs=False)
+        self.view.reset(self._leave, cold=True, keep_installs=False)
         self._empty_temporary()
 
     def _leave(self) -> None:
@@ -134,9 +134,9 @@ class ProbeRunner:
         may_look = task.sandbox.access > Access.PRIVATE or landlock_version() > 0
         if self.slot.arrange(checkout.mount_point, may_look and not checkout.mount_point):
             self._prepared = None
-        is_prepared = self._prepared == (task.prepare, checkout) and not task.cold
+        is_prepared = self._prepared == (task.prepare, task.sandbox, checkout) and not task.cold
         is_prepared = is_prepared and self.slot.restore()
-        self._view.reset(self._leave, task.cold, keep_installs=is_prepared)
+        self.view.reset(self._leave, task.cold, keep_installs=is_prepared)
         if is_prepared:
             return None
         self._prepared = None
@@ -149,7 +149,7 @@ class ProbeRunner:
                 ended = made.ending is Ending.EXITED
                 return replace(made, ending=Ending.NOT_PREPARED) if ended else made
             self.slot.adopt()
-            self._prepared = (task.prepare, checkout)
+            self._prepared = (task.prepare, task.sandbox, checkout)
         return None
 
     def _tear_down(self, task: Task, checkout: Checkout | None) -> Observation | None:
@@ -190,7 +190,7 @@ class ProbeRunner:
         )
         if mechanism is Mechanism.LANDLOCK:
             return view.landlock(task.sandbox, grounds, order.env)
-        return self._view.namespaces(task.sandbox, grounds, order.env)
+        return self.view.namespaces(task.sandbox, grounds, order.env)
 
     def _order(self, argv: tuple[str, ...], task: Task, checkout: Checkout | None) -> Order:
         env = {key: value for key, value in (self._env | task.env).items() if value is not None}

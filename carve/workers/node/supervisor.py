@@ -92,7 +92,7 @@ def _serve_confined(confinement: Confinement) -> bool:
         try:
             confinement.enter()
         except OSError as error:
-            _send(1, error.strerror or str(error))
+            _send(1, (error.errno, error.strerror))
             has_left = True
         else:
             _send(1, None)
@@ -145,8 +145,8 @@ class Supervisor:
                 self.close()
             self._confinement = None
         if confinement and (refusal := self._ask(confinement)):
-            self._ask(None)  # It tells when the child has ended.
-            raise CannotConfine(refusal)
+            self._ask(None)  # Its answer comes once the child has ended.
+            raise CannotConfine(*refusal)
         self._confinement = confinement
 
     def _ask(self, message: object) -> Any:

@@ -4,7 +4,8 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ from carve.workers.node import places
 from carve.workers.node.kernel import Landlock, Mount, Namespaces
 from carve.workers.node.places import TEMPORARY, is_inside, real_path
 from carve.workers.sandbox import Access, Sandbox
+
+# File times are coarse, so only an older one is sure to change with the next write.
+_SETTLED_NS = 50_000_000
 
 
 class Prerequisite(NamedTuple):
@@ -48,6 +52,7 @@ class View:
         self._temporary: dict[str, str] = {}  # Each layer, with the one entry that it must keep.
         self._prerequisites: dict[str, str] = {}  # Each layer, with what lies under it.
         self._stand_in: tuple[str, str] | None = None
+        self._clean: dict[str, dict[str, int]] = {}  # Each layer, with its directories' times.
 
     def reset(self, leave: Callable[[], None], cold: bool, keep_installs: bool) -> None:
         """`leave` is called first if need be, since a layer must not change while it is mounted."""
@@ -55,14 +60,30 @@ class View:
         for layer, kept in {} if cold else self._temporary.items():
             stale += [item.path for item in _listing(f"{layer}/upper") if item.name != kept]
         for layer, lower in {} if cold or keep_installs else self._prerequisites.items():
-            stale += _changes(f"{layer}/upper", lower)
+            stale += self._changes(f"{layer}/upper", lower)
         if stale:
             leave()
-            self._prerequisites = {}
+            self._prerequisites, self._clean = {}, {}
         for path in stale:
             disk.discard(Path(path))
         if cold:
             self._temporary, self._stand_in = {}, None
+
+    def _changes(self, upper: str, lower: str) -> list[str]:
+        """What a run left in a layer. Bytecode stays, since Python checks it against its source."""
+        with contextlib.suppress(OSError, KeyError):
+            if all(os.lstat(path).st_ctime_ns == ns for path, ns in self._clean[upper].items()):
+                return []
+        directories, changes = [upper], []
+        for item in (item for directory in directories for item in _listing(directory)):
+            if not _is_harmless(item, lower + item.path.removeprefix(upper)):
+                changes.append(item.path)
+            elif item.is_dir() and item.name != BYTECODE:
+                directories.append(item.path)
+        times = {path: os.lstat(path).st_ctime_ns for path in directories}
+        if time.time_ns() - max(times.values()) > _SETTLED_NS:
+            self._clean[upper] = times
+        return changes
 
     def namespaces(self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Namespaces:
         is_confined = sandbox.access < Access.MACHINE
@@ -211,23 +232,15 @@ def _listing(directory: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _changes(upper: str, lower: str) -> Iterator[str]:
-    """What a run left in a layer. Bytecode stays, since Python checks it against its source."""
-    for item in _listing(upper):
-        below = f"{lower}/{item.name}"
-        if not item.is_dir(follow_symlinks=False):
-            if not is_node_cache(below) or not stat.S_ISCHR(
-                item.stat(follow_symlinks=False).st_mode
-            ):
-                yield item.path
-        elif item.name != BYTECODE:
-            yield from _changes(item.path, below) if _only_leads_to(item, below) else [item.path]
-
-
-def _only_leads_to(directory: os.DirEntry[str], below: str) -> bool:
-    """Whether a layer's directory shows all that lies below it, as that is."""
+def _is_harmless(item: os.DirEntry[str], below: str) -> bool:
+    """Bytecode, the device that hides a cache, or a directory that shows all that is below it."""
+    status = item.stat(follow_symlinks=False)
+    if not stat.S_ISDIR(status.st_mode):
+        return stat.S_ISCHR(status.st_mode) and is_node_cache(below)
     try:
-        is_opaque = "user.overlay.opaque" in os.listxattr(directory.path)
-        return not is_opaque and directory.stat().st_mode == os.lstat(below).st_mode
+        is_opaque = "user.overlay.opaque" in os.listxattr(item.path)
+        return item.name == BYTECODE or (
+            not is_opaque and status.st_mode == os.lstat(below).st_mode
+        )
     except OSError:
         return False

@@ -16,6 +16,7 @@ from carve.tree.snapshot import Snapshot
 from carve.workers.node.checkouts import Checkouts
 from carve.workers.node.probe import SETUP, ProbeRunner
 from carve.workers.node.slot import Slot
+from carve.workers.node.view import View
 from carve.workers.scratch import disk_full, is_full
 from carve.workers.wire import Base, Host, Probe, WorkerSettings, pack, unpack
 
@@ -30,7 +31,7 @@ class _Holdings:
     checkouts: Checkouts
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
     bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
-    slots: dict[int, Slot] = field(default_factory=dict)
+    slots: dict[int, tuple[Slot, View]] = field(default_factory=dict)
 
 
 class Worker:
@@ -101,7 +102,7 @@ class Worker:
                 runner = self._runners[place] = ProbeRunner(
                     self._home, name, probe.slot, self._blobs, self._env
                 )
-                runner.slot = held.slots.setdefault(place, runner.slot)
+                runner.slot, runner.view = held.slots.setdefault(place, (runner.slot, runner.view))
         except OSError as error:
             return _unusable(error)
         runner = self._running[probe.number] = self._runners[place]
