@@ -159,3 +159,10 @@ def test_a_replay_changes_neither_the_project_nor_the_machine(machine, make_tree
     assert not markers(machine.directory)
     machine.run(*replay, *escape, "--writable", machine.home, env=env)
     assert markers(machine.directory) == ["home/marker"]
+
+
+def test_carve_follows_no_link_that_stands_for_the_temporary_directory(machine, make_tree):
+    decoy, source = make_tree({"marker": ""}, "decoy"), make_tree({"t.sh": FAIL})
+    command = f'rmdir "$TMPDIR" && ln -s {decoy} "$TMPDIR"; sh t.sh'
+    machine.carve("check", source, "--no-sandbox", "--", command)
+    assert markers(decoy) == ["marker"]

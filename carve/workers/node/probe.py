@@ -1,5 +1,6 @@
 """One probe from start to finish: patch the slot, run the task's commands, and observe."""
 
+import contextlib
 import os
 import time
 from dataclasses import replace
@@ -116,13 +117,14 @@ class ProbeRunner:
 
     def _empty_temporary(self) -> None:
         """If it can be, it stays the same directory, which is what the sandbox lets runs use."""
-        try:
-            for name in os.listdir(self._temporary):
-                disk.remove(self._temporary / name)
-            self._temporary.chmod(0o755)
-        except OSError:
-            disk.discard(self._temporary)
-            self._temporary.mkdir()
+        with contextlib.suppress(OSError):
+            if not self._temporary.is_symlink():
+                self._temporary.chmod(0o755)
+                for name in os.listdir(self._temporary):
+                    disk.remove(self._temporary / name)
+                return
+        disk.discard(self._temporary)
+        self._temporary.mkdir()
 
     def _make_ready(self, task: Task, checkout: Checkout | None) -> Observation | None:
         """Restore the slot. Return the observation of a `prepare` command that failed."""
