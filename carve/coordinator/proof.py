@@ -1,9 +1,11 @@
 """Proving the cause: the smallest patch with which the command passes, as a check on each cut."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from carve.coordinator.cache import Verdict
 from carve.coordinator.checks import Check
 from carve.coordinator.doubts import reduce_width
 from carve.coordinator.history import History
@@ -15,10 +17,13 @@ from carve.coordinator.repeats import RepeatPolicy, Repeats
 from carve.oracle.observation import Observation, Trace
 from carve.search.cause.changes import Change, patch_of
 from carve.search.cause.lister import ChangeLister, Leads
+from carve.search.reading.syntax import syntax_errors
+from carve.search.reading.view import View
 from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Hint, Settings
 from carve.tree.blobs import digest_of
+from carve.tree.delta import render
 from carve.tree.patch import Patcher
 from carve.tree.tree import Candidate, Tree
 from carve.workers.task import Task
@@ -29,6 +34,7 @@ Passes = Callable[[Observation], bool]
 _FALSE_PASS = 0.01
 # Even with no budget, the search for the patch ends after so many runs or rounds.
 _MOST_RUNS, _MOST_ROUNDS = 400, 40
+_MOST_PARSED = 3  # Files of one selection. Parsing holds up the slots.
 
 
 class _TooLong(Exception):
@@ -82,6 +88,23 @@ class PatchJudge(Judge):
 
     def reproduces(self, seen: Observation) -> bool:
         return self._passes(seen)
+
+    async def decide(
+        self, candidate: Candidate, argv: tuple[str, ...] | None = None, patient: bool = False
+    ) -> Verdict:
+        """A selection that leaves a file unable to parse needs no run."""
+        kept, before = (self._lister.changes_in(it) for it in (candidate.tree, candidate.base))
+        left_out = {change.path for change in set(before).difference(kept)}
+        halved = sorted(left_out.intersection(change.path for change in kept))
+        for path in halved[:_MOST_PARSED]:
+            errors = functools.partial(self._syntax_errors, path)
+            if (after := errors(kept)) and after > max(errors(before), errors([])):
+                return Verdict(False)
+        return await super().decide(candidate, argv, patient)
+
+    def _syntax_errors(self, path: str, changes: list[Change]) -> int:
+        spans = patch_of(it for it in changes if it.path == path).spans.get(path, ())
+        return syntax_errors(View(path, render(self._failing.original(path), spans), ()))
 
     async def run(
         self, task: Task, tree: Candidate, pace: Pace, patient: bool = False, counted: bool = True

@@ -3,7 +3,8 @@
 import difflib
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from carve.tree.delta import Span
@@ -16,6 +17,9 @@ from carve.tree.tree import Tree
 # the second a file changes only whole.
 _EXACT_LINES, _MOST_LINES = 4000, 100_000
 _MOST_PAIRS = 2500
+_ALIKE = 0.3  # A line that is less like its partner is another line, not that one edited.
+_CLOSER = re.compile(rb"\s*([]})]|(end|fi|done|esac)\b)")
+_DIRECTIVE = re.compile(rb"\s*#\s*(if|else|elif|endif)(n?def)?\b")
 _TOKEN = re.compile(rb"\w+|\S")
 
 
@@ -31,10 +35,46 @@ class Change:
     line: int = 0  # In the failing version: the line itself, or the one after an addition.
     passing_line: int = 0  # The same in the passing version.
     hunk: int = 0  # Changes of one file that follow each other share this.
+    # The blocks that it opens or closes. Changes that share one are taken together or not at all.
+    blocks: tuple[int, ...] = ()
+    # The new block that its line lies in. Outside it, the line might pass by mere accident.
+    inside: int | None = None
 
     def is_among(self, lines: dict[str, set[int]]) -> bool:
         """`lines` are numbers in the passing version."""
         return self.path in lines and (self.start is None or self.passing_line in lines[self.path])
+
+
+class Dependencies:
+    """Which changes make no sense without which. Changes are named by their place in the list."""
+
+    def __init__(self, changes: Sequence[Change]) -> None:
+        self._needs: dict[int, list[int]] = defaultdict(list)
+        self._needed_by: dict[int, list[int]] = defaultdict(list)
+        first: dict[tuple[str, int | None], int] = {}
+        for number, change in enumerate(changes):
+            mates = {first.setdefault((change.path, block), number) for block in change.blocks}
+            pairs = [pair for mate in mates - {number} for pair in ((number, mate), (mate, number))]
+            if (header := first.get((change.path, change.inside))) is not None:
+                pairs.append((number, header))
+            for one, other in pairs:
+                self._needs[one].append(other)
+                self._needed_by[other].append(one)
+
+    def with_needs(self, numbers: Iterable[int]) -> set[int]:
+        return _reached(numbers, self._needs)
+
+    def with_dependents(self, numbers: Iterable[int]) -> set[int]:
+        return _reached(numbers, self._needed_by)
+
+
+def _reached(start: Iterable[int], edges: dict[int, list[int]]) -> set[int]:
+    pending = list(start)
+    reached = set(pending)
+    for number in pending:
+        pending += (new := set(edges.get(number, ())) - reached)
+        reached |= new
+    return reached
 
 
 def patch_of(changes: Iterable[Change]) -> Patch:
@@ -73,14 +113,58 @@ def _is_text(entry: Entry) -> bool:
 def line_changes(path: str, before: bytes, after: bytes) -> Iterator[Change]:
     old, new = split_lines(before), split_lines(after)
     starts = list(itertools.accumulate(map(len, old), initial=0))
+    old_openers, new_openers, headers = _openers(old), _openers(new), _headers(new)
+    new_blocks = set()
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_LINES)
     for tag, i, i_end, j, j_end in matcher.get_opcodes():
         hunk = i
         for removes, adds in () if tag == "equal" else _align(old[i:i_end], new[j:j_end]):
             gone, come = old[i] if removes else b"", new[j] if adds else b""
+            if come and (indent(gone) != indent(come) or _likeness(gone, come) < _ALIKE):
+                new_blocks.add(j)
             if gone != come:
-                yield Change(path, None, starts[i], gone, come, i + 1, j + 1, hunk)
+                # Blocks are named by their first lines, and the passing version's are negative.
+                blocks = [i, old_openers.get(i, i)] * removes + [~j, ~new_openers.get(j, j)] * adds
+                inside = ~headers[j] if adds and headers.get(j) in new_blocks else None
+                yield Change(
+                    path, None, starts[i], gone, come, i + 1, j + 1, hunk, (*blocks,), inside
+                )
             i, j = i + removes, j + adds
+
+
+def indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip(b" \t"))
+
+
+def _openers(lines: list[bytes]) -> dict[int, int]:
+    """For each line that closes a block, the one that opened it."""
+    last: dict[int, int] = {}  # By indentation.
+    conditions, openers = [], {}
+    for number, line in enumerate(lines):
+        if directive := _DIRECTIVE.match(line):
+            if directive[1] == b"if":
+                conditions.append(number)
+            elif conditions:
+                openers[number] = conditions.pop() if directive[1] == b"endif" else conditions[-1]
+        elif line.strip():
+            if indent(line) in last and _CLOSER.match(line):
+                openers[number] = last[indent(line)]
+            last[indent(line)] = number
+    return openers
+
+
+def _headers(lines: list[bytes]) -> dict[int, int]:
+    """For each indented line, the last one before it that is indented less."""
+    around: list[int] = []
+    headers = {}
+    for number, line in enumerate(lines):
+        if line.strip() and not line.lstrip().startswith(b"#"):
+            while around and indent(lines[around[-1]]) >= indent(line):
+                around.pop()
+            if around:
+                headers[number] = around[-1]
+            around.append(number)
+    return headers
 
 
 def _align(old: list[bytes], new: list[bytes]) -> list[tuple[bool, bool]]:
@@ -110,4 +194,4 @@ def _align(old: list[bytes], new: list[bytes]) -> list[tuple[bool, bool]]:
 
 def _likeness(one: bytes, other: bytes) -> float:
     first, second = set(_TOKEN.findall(one)), set(_TOKEN.findall(other))
-    return len(first & second) / len(first | second) if first or second else 1
+    return sum(map(len, first & second)) / sum(map(len, first | second)) if first or second else 1

@@ -16,7 +16,7 @@ from operator import itemgetter
 from carve.languages.language import Part
 from carve.oracle.observation import Trace
 from carve.search import kinds, tuning
-from carve.search.cause.changes import Change
+from carve.search.cause.changes import Change, Dependencies, indent
 from carve.search.clues import view_of
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
@@ -53,7 +53,6 @@ class _Changes:
     numbers: range
     inner: list[_Changes] = field(default_factory=list)
     weight: float = 0  # How likely it is to hold the cause, beside the others.
-    is_named: bool = False
     # Names that only one version has. Half of such a change seldom builds.
     names: tuple[str, ...] = ()
     is_dependent: bool = False
@@ -80,6 +79,7 @@ class ChangeLister(Lister):
         self.tree = Tree.of(Snapshot(failing.snapshot.origins, entries), failing.blobs)
         self._one_sided = self._find_one_sided()
         self._functions = list(self._group())
+        self._dependencies = Dependencies(changes)
 
     def changes_in(self, tree: Tree) -> list[Change]:
         return [self._changes[int(number)] for number in tree.read(self._path).split()]
@@ -91,7 +91,9 @@ class ChangeLister(Lister):
         yield
         if survey.stage is not Stage.PRODUCTS:
             left = list(map(int, survey.tree.read(self._path).split()))
-            survey.edits += _Listing(survey, self._path, self._changes, left).edits(self._functions)
+            survey.edits += _Listing(
+                survey, self._path, self._changes, self._dependencies, left
+            ).edits(self._functions)
 
     def _find_one_sided(self) -> set[str]:
         """The names that one of the versions has nowhere in the changed files."""
@@ -120,7 +122,6 @@ class ChangeLister(Lister):
                         range(inner[0].numbers.start, inner[-1].numbers.stop),
                         inner,
                         max(it.weight for it in inner) * len(inner) ** 0.5,
-                        inner[0].is_named,
                         tuple(word for it in inner for word in it.names),
                     )
                 )
@@ -139,16 +140,12 @@ class ChangeLister(Lister):
         lines = [_Changes(range(n, n + 1), weight=self._weight(self._changes[n])) for n in numbers]
         old, new = b"".join(it.old for it in own), b"".join(it.new for it in own)
         names = tuple(self._one_sided.intersection(_words(old + b" " + new)))
-        is_unbalanced = any(
-            old.count(a) - old.count(b) != new.count(a) - new.count(b) for a, b in (b"{}", b"()")
-        )
         return _Changes(
             range(numbers[0], numbers[-1] + 1),
             lines if len(lines) > 1 else [],
             max(it.weight for it in lines) * (tuning.NAMED_CHANGE if is_named else 1),
-            is_named,
             names,
-            is_unbalanced or any(self._hunks_naming[name] > 1 for name in names),
+            any(self._hunks_naming[name] > 1 for name in names),
         )
 
     @functools.cached_property
@@ -193,8 +190,14 @@ class ChangeLister(Lister):
 
 class _Listing:
     def __init__(
-        self, survey: Survey, path: str, changes: Sequence[Change], left: list[int]
+        self,
+        survey: Survey,
+        path: str,
+        changes: Sequence[Change],
+        dependencies: Dependencies,
+        left: list[int],
     ) -> None:
+        self._dependencies, self._is_left = dependencies, set(left)
         self._survey, self._path, self._changes, self._left = survey, path, changes, left
 
     def edits(self, functions: list[_Changes]) -> Iterator[Edit]:
@@ -204,7 +207,7 @@ class _Listing:
             return
         yield from self._leave_out(functions, 1)
         groups = [it for top in functions for it in (top, *top.inner) if self._left_of(it.numbers)]
-        yield from self._keep_only(groups)
+        yield from self._keep_only(functions)
         dependent = [n for it in groups if it.is_dependent for n in self._left_of(it.numbers)]
         if dependent:
             yield from self._edit(hash((_DEPENDENT,)), kinds.DEPENDENT_CHANGES, dependent)
@@ -222,17 +225,19 @@ class _Listing:
             if inner and reach * stays >= tuning.MIN_REACH:
                 yield from self._leave_out(inner, reach * stays)
 
-    def _keep_only(self, groups: list[_Changes]) -> Iterator[Edit]:
+    def _keep_only(self, functions: list[_Changes]) -> Iterator[Edit]:
         """One change alone often builds where half of them do not."""
-        rejected = self._survey.memory.rejected
-        suspects = (
-            it
-            for it in groups
-            if (it.is_named or it.id(_LEAVE_OUT) in rejected) and it.id(_KEEP_ONLY) not in rejected
-        )
-        for group in heapq.nlargest(tuning.KEPT_ALONE, suspects, key=lambda it: it.weight):
-            kind = kinds.NAMED_CHANGE_ALONE if group.is_named else kinds.NEEDED_CHANGE_ALONE
-            others = [number for number in self._left if number not in group.numbers]
+        rejected, total = self._survey.memory.rejected, sum(it.weight for it in functions)
+        chances: dict[_Changes, float] = {}
+        for function in functions:
+            hunks = [it for it in function.inner if self._left_of(it.numbers)]
+            share = chances[function] = function.weight / total
+            chances |= {it: share * it.weight / sum(h.weight for h in hunks) for it in hunks}
+        untried = (it for it in chances if it.id(_KEEP_ONLY) not in rejected)
+        for group in heapq.nlargest(tuning.KEPT_ALONE, untried, key=chances.__getitem__):
+            kind = kinds.change_alone(tuning.SELF_CONTAINED * chances[group])
+            kept = self._dependencies.with_needs(self._left_of(group.numbers))
+            others = [number for number in self._left if number not in kept]
             for edit in self._edit(group.id(_KEEP_ONLY), kind, others):
                 edit.subject = _KEEP_ONLY
                 yield edit
@@ -247,21 +252,17 @@ class _Listing:
                 yield edit
 
     def _block_from(self, number: int) -> range:
-        """A changed line with those after it that are indented further, and what closes them."""
+        """A changed line with those after it that are indented further."""
 
         def text(at: int) -> bytes:
             return self._changes[at].new or self._changes[at].old
-
-        def indent(at: int) -> int:
-            return len(text(at)) - len(text(at).lstrip())
 
         first, end = self._changes[number], number + 1
         while end < len(self._changes):
             change = self._changes[end]
             if (change.path, change.hunk) != (first.path, first.hunk):
                 break
-            if text(end).strip() and indent(end) <= indent(number):
-                end += text(end).lstrip().startswith((b"}", b")", b"]", b"end", b"fi", b"done"))
+            if text(end).strip() and indent(text(end)) <= indent(text(number)):
                 break
             end += 1
         return range(number, end)
@@ -276,11 +277,12 @@ class _Listing:
         self,
         name: int,
         kind: EditKind,
-        numbers: Sequence[int],
+        numbers: Collection[int],
         reach: float = 1,
         names: tuple[str, ...] = (),
     ) -> Iterator[Edit]:
         """There is none for all that is left, since that tree is known to fail."""
+        numbers = self._dependencies.with_dependents(numbers) & self._is_left
         if 0 < len(numbers) < len(self._left):
             spans = combine((number * _WIDTH, (number + 1) * _WIDTH, b"") for number in numbers)
             yield Edit(name, kind, self._path, spans, len(numbers), reach, names=names)
