@@ -1,6 +1,7 @@
 """carve bisect"""
 
 import math
+import shlex
 from typing import TYPE_CHECKING
 
 from carve.cli.options import subcommand
@@ -97,4 +98,8 @@ def _next_steps(result: BisectResult, request: BisectRequest) -> list[str]:
         good = f"{short_id(result.id)}:{result.last_good[:12]}"
         bad, trial = reference_to(result.id, request), tried[result.first_bad].first_match
         steps.append(f"carve compare {good} {bad} --trial-b {trial}")
+    if result.last_good:
+        command = request.command
+        words = shlex.join([command] if isinstance(command, str) else command)
+        steps.append(f"carve --good {result.last_good[:12]} -- {words}  # Which lines of it?")
     return ["", "Next:", *(f"  {step}" for step in steps)]

@@ -36,6 +36,8 @@ def _summary(result: ReduceResult) -> list[str]:
     if result.repro:
         return [result.repro.removesuffix("\n")]
     lines = [""]
+    if result.proof:
+        lines += [result.proof.describe(), "", result.proof.excerpt(), ""]
     for name, show in (("files", "{:,}".format), ("lines", "{:,}".format), ("bytes", show_bytes)):
         before, after = getattr(result.before, name), getattr(result.after, name)
         gone = 100 * (before - after) // before if before else 0

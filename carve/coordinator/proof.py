@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from carve.coordinator.cache import Verdict
 from carve.coordinator.checks import Check
@@ -37,6 +37,24 @@ _MOST_RUNS, _MOST_ROUNDS = 400, 40
 _MOST_PARSED = 3  # Files of one selection. Parsing holds up the slots.
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a proven cause came from."""
+
+    good: str  # The passing version: a commit's hash, or the name of a directory.
+    is_commit: bool
+    commit: str | None = None  # The commit that brought the cause.
+    subject: str = ""
+    uncommitted: bool = False
+    smallest: bool = True  # False if a budget ended the search for the patch.
+
+
+@dataclass(frozen=True)
+class Proof:
+    origin: Origin
+    patcher: Patcher
+
+
 class _TooLong(Exception):
     pass
 
@@ -56,7 +74,7 @@ def passes_with(patcher: Patcher, passes: Passes, policy: RepeatPolicy) -> Check
 
     return Check(
         "the passing side",
-        lambda quote: f"With {quote('.carve/passing.patch')} applied, the command passes.",
+        lambda quote: "",  # Every page leads with the cause.
         change=patcher.apply,
         accepts=passes,
         runs=runs_to_pass(policy),

@@ -17,6 +17,7 @@ from carve.coordinator.journal import Journal, Moment
 from carve.coordinator.judge import Collision, Judge
 from carve.coordinator.loop import Doubt, Loop
 from carve.coordinator.pace import load_of
+from carve.coordinator.proof import Proof
 from carve.coordinator.refusals import FailsWhenEmpty
 from carve.coordinator.repeats import FRAGILE_RUNS, Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns
@@ -71,10 +72,10 @@ class Reduction:
     def __init__(self, judge: Judge, tree: Tree, plan: Plan, journal: Journal) -> None:
         self.judge, self.whole, self.plan, self.journal = judge, tree, plan, journal
         self.status = Status.INTERRUPTED
-        self.verified = False
         # Only `KEPT` holds the search to the slice.
         self.cause = Cause.KEPT if plan.keeps_cause else Cause.UNCHECKED
         self.verified = False
+        self.proof: Proof | None = None
         self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
         self.final_rate: Rate | None = None
         self.final_output = ""  # Of the written result, once it has been run.
@@ -133,6 +134,13 @@ class Reduction:
         if self.best is self.whole:
             trace = with_check(self.baseline.trace, self.whole, check, passed)
             self.baseline = replace(self.baseline, trace=trace)
+
+    def take_proof(self, proof: Proof, check: Check, passed: Observation) -> None:
+        """The check now holds the cause, so the search need not keep to the slice."""
+        self.add_check(check, passed)
+        self.proof, self.cause = proof, Cause.PROVEN
+        if self.plan.keeps_cause:  # The last sweep costs a run for each line, and gains few.
+            self.plan = replace(self.plan, search=replace(self.plan.search, sweeps=False))
 
     @contextlib.asynccontextmanager
     async def within_budget(self, share: float = 1) -> AsyncIterator[None]:

@@ -60,6 +60,12 @@ class ReduceRequest(CheckRequest, Budget):
     take hundreds of runs: bound it with `time_budget`, and go on with `resume`.
     """
 
+    good: Text = option(
+        "A commit or directory on which the command passes, to prove the cause.",
+        "REV|DIR",
+        unless_given="looked for in git",
+    )
+    no_good: Flag = option("Do not look for a passing version.")
     smallest: Flag = option("Keep any cut that leaves the same failure, whatever its cause.")
     level: Choice[Levels, Never] = option("How deep to cut.", default="lines")
     output: Location = option(

@@ -17,7 +17,7 @@ from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
 from carve.replay.copy import enclosing_project, find_prerequisites, snapshot_of, source_of
 from carve.replay.manifest import MANIFEST_FILE, Manifest, ManifestItem, describe, differences, walk
-from carve.replay.plan import PLAN_FILE, ReplayPlan
+from carve.replay.plan import PASSING_PATCH, PLAN_FILE, ReplayPlan
 from carve.replay.redaction import spell
 from carve.replay.trials import Trials
 from carve.tree.blobs import Blobs
@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeat", type=int, metavar="N", help="run so many trials")
     add("--timeout", metavar="DURATION", help="for one trial, such as 30s or 10m")
     add("--command", metavar="TEXT", help="run this shell command instead")
+    add("--passing", action="store_true", help="apply passing.patch, which takes the cause out")
     add("--project", type=Path, metavar="DIR", help="take prerequisites from this directory")
     add("--setup", action="store_true", help="run the recorded set-up command first")
     add(
@@ -79,6 +80,11 @@ def _replay(home: Path, scratch: Path, options: argparse.Namespace) -> int:
             "To replay the files as they are, add --allow-changes"
         )
     plan = _adjusted(read_record(home / PLAN_FILE, ReplayPlan), options)
+    if options.passing:
+        if not (source_of(root, plan) / PASSING_PATCH).exists():
+            raise CarveError(f"--passing needs {PASSING_PATCH}, which only a proven cause has")
+        patching = f"patch --batch --forward --no-backup-if-mismatch -p1 <{PASSING_PATCH}"
+        plan = replace(plan, experiment=replace(plan.experiment, prepare=patching))
     if unset := [name for name in plan.required_env if name not in os.environ]:
         raise CarveError(f"set {', '.join(unset)}: the command needs it, and no value was shared")
     project = options.project.resolve(True) if options.project else enclosing_project(root, plan)

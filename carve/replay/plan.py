@@ -10,6 +10,7 @@ from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
 from carve.workers.sandbox import Access, Sandbox
 
 PLAN_FILE = "repro.json"
+PASSING_PATCH = ".carve/passing.patch"  # From the top of a result.
 
 
 @dataclass(frozen=True)

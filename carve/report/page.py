@@ -61,6 +61,8 @@ class Story:
     samples: Sequence[Sample]
     edits: Sequence[Edits]
     discretion: Discretion
+    cause: str = ""  # Where the patch of a proven cause came from.
+    patch: str = ""
 
 
 def render(story: Story, with_cut_text: bool) -> str:

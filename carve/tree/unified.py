@@ -17,6 +17,10 @@ def unified_diff(old: Tree, new: Tree, paths: Iterable[str]) -> dict[str, bytes]
     return {path: b"".join(_parts(path, _side(old, path), _side(new, path))) for path in paths}
 
 
+def header_of(path: str) -> bytes:
+    return b"diff --git %s %s\n" % (_quoted(f"a/{path}"), _quoted(f"b/{path}"))
+
+
 def _side(tree: Tree, path: str) -> tuple[bytes, bytes] | None:
     """A file's mode, as git writes it, and its content."""
     entry = tree.snapshot.entries[path] if path in tree.layout else None
@@ -34,7 +38,7 @@ def _parts(
         yield from (*_parts(path, old, None), *_parts(path, None, new))
         return
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
-    yield b"diff --git %s %s\n" % (a, b)
+    yield header_of(path)
     if old and new and old[0] != new[0]:
         yield b"old mode %s\nnew mode %s\n" % (old[0], new[0])
     elif only := None if old and new else old or new:

@@ -1,6 +1,7 @@
 """What a bundle is made from: a recorded run, or the result of a reduction."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -46,7 +47,7 @@ def of_result(root: Path, names: Sequence[str], with_evidence: bool) -> Subject:
     )
     for change in differences(root, manifest):
         raise CarveError(f"{root} is not as carve left it: {change}")
-    items = [item for item in manifest.files if not item.path.startswith(".carve/")]
+    items = [it for it in manifest.files if not re.fullmatch(r"\.carve/(?!\w+\.patch$).*", it.path)]
     for item in items:
         path = root / item.path
         leads_to = Path(os.path.realpath(path))

@@ -5,8 +5,11 @@ from dataclasses import replace
 from carve.commands.progress import Listener, silent
 from carve.commands.reduce import output
 from carve.commands.reduce.check import confirm
+from carve.commands.reduce.patches import proven_cause
+from carve.commands.reduce.proving import Prover
 from carve.commands.reduce.result import ReduceResult
 from carve.commands.reduce.sharing import sharing_of
+from carve.commands.reduce.versions import find_versions
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.reduction import Plan, Status
 from carve.coordinator.repeats import Repeats
@@ -26,6 +29,7 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
     destination = output.Destination.checked(
         source, request.output, request.force, request.stdout, request.report, request.resume
     )
+    versions = find_versions(request)
     store = store_for(source, request.store)
     plan = Plan(
         search=Settings(Level(request.level)),
@@ -51,6 +55,11 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
         _announce(session, request)
 
         with session.keeping_best():
+            if request.good or not request.smallest:
+                await Prover(session, request, versions).prove()
+            if cause := proven_cause(reduction):
+                session.say(f"{cause.describe()}\n{cause.excerpt()}")
+                output.write_cause(session, destination)
             # Some commands notice REPRO.md among their files. It then moves out of their sight.
             for hides_page in (False, True):
                 destination = replace(destination, hides_page=hides_page)

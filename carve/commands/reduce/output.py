@@ -1,5 +1,6 @@
 """The directory that a reduction leaves: where it may go, and how it gets there whole."""
 
+import contextlib
 import json
 import os
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from carve.commands.reduce.page import repro_page
+from carve.commands.reduce.patches import CAUSE_PATCH, patch_files
 from carve.commands.reduce.replay import plan_of, redactor_of
 from carve.commands.reduce.report import require_report_place, shared_report, write_report
 from carve.commands.reduce.result import ReduceResult, result_of
@@ -84,7 +86,7 @@ class Destination:
 
 def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
     is_directory = tree.is_dir() and not tree.is_symlink()
-    if not os.path.lexists(tree) or (is_directory and not any(tree.iterdir())):
+    if not os.path.lexists(tree) or (is_directory and not _holds_a_result(tree)):
         return
     if not (is_directory and (tree / RESULT_MARKER).is_file()):
         raise CarveError(f"{tree} exists, and carve did not make it. Choose another with -o")
@@ -111,6 +113,11 @@ def _require_free(tree: Path, force: bool, resume: bool = False) -> None:
             )
 
 
+def _holds_a_result(tree: Path) -> bool:
+    """The cause is written ahead of the tree, and may be all that a killed reduction left."""
+    return any(str(it.relative_to(tree)) not in (OWN, CAUSE_PATCH) for it in tree.rglob("*"))
+
+
 def _files_in(tree: Path) -> Iterator[str]:
     """With links, and without the caches that running the reproduction leaves."""
     for directory, directories, files in tree.walk():
@@ -131,6 +138,15 @@ def _is_edited(tree: Path, path: str, record: dict[str, Any]) -> bool:
 def _digest(tree: Path, path: str) -> str:
     item = describe(tree, path)
     return item.sha256 or item.target
+
+
+def write_cause(session: Session, destination: Destination) -> None:
+    """It alone often answers the question, so it does not wait for the tree."""
+    tree = destination.tree
+    if tree and (destination.force or not _holds_a_result(tree)):
+        with contextlib.suppress(OSError):  # Writing the tree will meet the same, and say so.
+            (tree / OWN).mkdir(parents=True, exist_ok=True)
+            (tree / CAUSE_PATCH).write_bytes(patch_files(session.reduction)[CAUSE_PATCH])
 
 
 def rehearse(session: Session, destination: Destination) -> Tree:
@@ -209,11 +225,13 @@ def _write(
     page = f"{OWN}/{PAGE}" if is_taken or destination.hides_page else PAGE
     (root / page).write_text(repro_page(reduction, result, setup), encoding="utf-8")
     (root / OWN / ".ignore").write_text("*\n")  # For ruff and ripgrep. git does not read it.
+    for name, patch in (patches := patch_files(reduction)).items():
+        (root / name).write_bytes(patch)
     entries = tree.snapshot.entries
     written = (path for path in tree.layout if entries[path].role is not Role.PREREQUISITE)
     # A socket is not written where the system forbids it.
     present = (path for path in written if os.path.lexists(f"{root}/{path}"))
-    write_kit(root, root / OWN, plan_of(reduction, setup), present)
+    write_kit(root, root / OWN, plan_of(reduction, setup), [*present, *patches])
     shared = to_plain(replace(result, path=None, stopped_by=None))
     record = {
         "format_version": FORMAT_VERSION,

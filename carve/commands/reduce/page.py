@@ -30,6 +30,7 @@ def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) ->
     parts = [
         "# Reproduction",
         _summary(result),
+        *_cause(result),
         "## Command",
         fenced(show(show_command(result.command)), "sh"),
         *([_REPLAY] if result.path else []),
@@ -59,6 +60,17 @@ def _summary(result: ReduceResult) -> str:
     return text
 
 
+def _cause(result: ReduceResult) -> list[str]:
+    if not result.proof:
+        return []
+    how = (
+        "`patch -R -p1 <.carve/cause.patch` takes it out of the whole project, and "
+        "`sh .carve/repro.sh --passing` runs this result without it."
+    )
+    patch = fenced(result.proof.patch, "diff")
+    return ["## Cause", result.proof.describe(code_span), patch, *[how] * bool(result.path)]
+
+
 def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None) -> list[str]:
     tree = reduction.best
     items = [
@@ -79,7 +91,7 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
             os.fsencode(o) in tree.read(path) for o in tree.snapshot.origins
         ):
             items.append(f"{code_span(path)} names the original directory. Point it at this one.")
-    items += [check.promise(code_span) for check in reduction.judge.checks]
+    items += filter(None, (check.promise(code_span) for check in reduction.judge.checks))
     return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
 
 

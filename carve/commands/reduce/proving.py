@@ -5,12 +5,13 @@ import os
 import re
 from dataclasses import dataclass, replace
 
+from carve.commands.reduce.sharing import sharing_of
 from carve.commands.reduce.versions import VersionReader, Versions
 from carve.commands.session import Session
 from carve.coordinator.loop import Doubt
 from carve.coordinator.pace import Pace
 from carve.coordinator.passing import PassingSearch
-from carve.coordinator.proof import PatchJudge, passes_with, runs_to_pass
+from carve.coordinator.proof import Origin, PatchJudge, Proof, passes_with, runs_to_pass
 from carve.coordinator.refusals import tail
 from carve.errors import CarveError
 from carve.options.requests import ReduceRequest
@@ -36,28 +37,11 @@ _PATH = re.compile(r"""[^\s'"`;&|<>()=:,\[\]]+""")
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a proven cause came from."""
-
-    good: str  # The passing version: a commit's hash, or the name of a directory.
-    commit: str | None = None  # The commit that brought the cause.
-    subject: str = ""
-    uncommitted: bool = False
-    smallest: bool = True  # False if a budget ended the search for the patch.
-
-
-@dataclass(frozen=True)
 class _Stored:
     given: str | None
     origin: Origin
     patch: Patch
     blobs: list[bytes]  # Of the files that the patch adds.
-
-
-@dataclass(frozen=True)
-class Proof:
-    origin: Origin
-    patcher: Patcher
 
 
 class _Unproven(Exception):
@@ -66,7 +50,7 @@ class _Unproven(Exception):
 
 
 class Prover:
-    """Owns the runs of other versions. By the time it returns a proof, the judge checks it."""
+    """Owns the runs of other versions. It hands the reduction a proof, or says why it cannot."""
 
     def __init__(self, session: Session, request: ReduceRequest, versions: Versions) -> None:
         self._session, self._request, self._versions = session, request, versions
@@ -88,15 +72,17 @@ class Prover:
         is_kept = globs(request.keep, "--keep").match_file
         self._held = HeldTests(self._whole, failure.test, self._test_files, is_kept)
 
-    async def prove(self) -> Proof | None:
-        stored = self._judge.cache.recall("proof", _Stored)
+    async def prove(self) -> None:
+        stored, given = self._judge.cache.recall("proof", _Stored), self._versions.given
+        # A resumed reduction that has begun to cut has looked through git before.
+        may_look = self._versions.names and (given or self._reduction.best.key == self._whole.key)
         try:
-            if not stored or stored.given != self._versions.given:
+            if may_look and not (stored and given in (None, stored.given)):
                 stored = await self._find()
-            return await self._adopt(stored)
+            if stored:
+                await self._adopt(stored)
         except _Unproven as why:
-            self._session.say(str(why))
-            return None
+            self._session.say(sharing_of(self._reduction).redactor.mask(str(why)))
 
     async def _find(self) -> _Stored:
         search = PassingSearch(len(self._versions.names), self._outcome_of)
@@ -117,8 +103,8 @@ class Prover:
         blobs = [self._whole.blobs.read(entry.digest) for entry in added]
         return _Stored(self._versions.given, origin, patch, blobs)
 
-    async def _adopt(self, stored: _Stored) -> Proof | None:
-        """Run the best tree with the patch, and make that a check. None says: no budget."""
+    async def _adopt(self, stored: _Stored) -> None:
+        """Run the best tree with the patch, and make that a check."""
         judge, best = self._judge, self._reduction.best.candidate()
         for blob in stored.blobs:
             best.base.blobs.add(blob)
@@ -130,12 +116,10 @@ class Prover:
                 seen = await judge.try_check(check, best, patient=True, trace=trace)
                 if self._passes(seen):
                     judge.cache.note("proof", stored)
-                    self._reduction.add_check(check, seen)
-                    return proof
+                    return self._reduction.take_proof(proof, check, seen)
                 if seen.status == 0:
                     break
             raise _Unproven("The best tree so far does not pass with the patch that was found")
-        return None
 
     async def _find_passing(self, search: PassingSearch) -> int:
         versions, width = self._versions, self._judge.pool.width
@@ -229,11 +213,13 @@ class Prover:
         versions, passing, culprit = self._versions, search.passing, search.culprit
         assert passing is not None
         good = versions.names[passing] if versions.git else os.path.basename(versions.names[0])
+        origin = Origin(good, bool(versions.git), smallest=is_finished)
         # The commit is named only if the patch really undoes some of it.
-        lines = self._culprits_lines or {}
-        if culprit is None or not any(it.is_among(lines) for it in changes):
-            return Origin(good, None, "", versions.from_head and passing == 0, is_finished)
-        return Origin(good, versions.names[culprit], versions.subject(culprit), False, is_finished)
+        if culprit is not None and any(it.is_among(self._culprits_lines or {}) for it in changes):
+            return replace(
+                origin, commit=versions.names[culprit], subject=versions.subject(culprit)
+            )
+        return replace(origin, uncommitted=versions.from_head and passing == 0)
 
     def _passes(self, seen: Observation) -> bool:
         """A run in which the failing test was skipped or missing is no pass."""

@@ -49,7 +49,7 @@ def _story(
     if result.rate_before:
         after = f", and in {result.rate_after} after it" if result.rate_after else ""
         remarks.append(f"It showed in {result.rate_before} before the reduction{after}.")
-    remarks += [check.promise(str) for check in reduction.judge.checks]
+    remarks += filter(None, (check.promise(str) for check in reduction.judge.checks))
     if result.prerequisites:
         remarks.append(f"Used as they were, and not reduced: {', '.join(result.prerequisites)}")
     if result.stopped_by:
@@ -68,5 +68,7 @@ def _story(
         seconds=result.seconds,
         samples=[Sample(m.seconds, m.size, m.busy, m.slots, m.nodes) for m in journal.moments],
         edits=[Edits(kind, t.tried, t.reproduced, t.lines) for kind, t in journal.kinds.items()],
+        cause=result.proof.describe() if result.proof else "",
+        patch=result.proof.patch if result.proof else "",
         discretion=Discretion(sharing.files.why, sharing.redactor.blank),
     )

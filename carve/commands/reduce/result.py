@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from carve.commands.reduce.patches import ProvenCause, proven_cause
 from carve.commands.reduce.sharing import sharing_of
 from carve.commands.session import Session
 from carve.coordinator.cause import Cause
@@ -30,6 +31,7 @@ class ReduceResult:
     stopped_by: str | None = None  # The fault that ended the reduction early.
     repro: str | None = None
     private: tuple[str, ...] = ()  # Files that the result holds, and that no page shows.
+    proof: ProvenCause | None = None
 
     @property
     def exit_status(self) -> int:
@@ -56,8 +58,9 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         command=tuple(map(sharing.redactor.mask, judge.task.argv)),
         conditions=list(map(sharing.redactor.mask, judge.task.criteria.describe())),
         prerequisites=reduction.whole.snapshot.prerequisites,
-        rate_before=judge.policy.rate,
+        rate_before=reduction.first_rate,
         rate_after=reduction.final_rate,
         stopped_by=fault and sharing.redactor.mask(fault),
+        proof=proven_cause(reduction),
         private=tuple(filter(sharing.files.why, reduction.best.layout)),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from carve.errors import CarveError
 from carve.options.groups import Selection
+from carve.options.requests import ReduceRequest
 from carve.search.cause.changes import Change
 from carve.search.passes.files import is_product
 from carve.tree.commits import Commits
@@ -35,8 +36,14 @@ class Versions:
         return self.git("rev-list", *form, self.names[position]).partition("\n")[2]
 
 
-def find_versions(source: Path, good: str | None) -> Versions | None:
-    """A `good` that names nothing is refused, before any run."""
+def find_versions(request: ReduceRequest) -> Versions:
+    """A --good that names nothing is refused, before any run."""
+    source, good = request.directory, request.good
+    if good is not None and request.no_good:
+        raise CarveError("--good and --no-good contradict each other")
+    # To see a flaky failure gone takes too many runs to spend on a guess.
+    if good is None and (request.no_good or request.smallest or request.allow_flaky):
+        return Versions([])
     git = Git(source)
 
     def ask(*arguments: str) -> str:
@@ -47,7 +54,7 @@ def find_versions(source: Path, good: str | None) -> Versions | None:
 
     if good is None:
         line = ask("rev-list", "--first-parent", f"--max-count={FARTHEST + 1}", "HEAD", "--", ".")
-        return Versions(line.split(), None, git, from_head=True) if line else None
+        return Versions(line.split(), None, git, from_head=True)
     commit = git.commit(good) if ask("rev-parse", "--git-dir") else ""
     if os.path.isdir(good):
         if commit:

@@ -15,7 +15,7 @@ from carve.tree.tree import Tree
 _TEST_PATH = re.compile(
     r"(^|/)(tests?|t|specs?|__tests__|__snapshots__|__mocks__|e2e|test[_-]?data|fixtures)/"
     r"|(^|/|[._-])(conftest|tests?|specs?)(\d*[._-][^/]*)?$"
-    r"|(^|/)Test[A-Z]\w*\.\w+$|[a-z0-9](Tests?|Spec|IT)\.\w+$"
+    r"|(^|/)Test[A-Z]\w*\.\w+$|\w(Tests?|Spec|IT)\.\w+$"
 )
 _TEST_SCRIPT = re.compile(r"test|spec|check|verify|repro", re.IGNORECASE)
 
@@ -64,10 +64,13 @@ class HeldTests:
             )
         ]
         parts = split(tree, change)
-        hunks = {it.hunk for it in parts if any(a <= (it.start or a) < b for a, b, _ in tests)}
+        inside = {it for it in parts if any(a <= (it.start or a) < b for a, b, _ in tests)}
+        # A diff may match the test's last bracket, and list as new the one before the test.
+        hunks = {it.hunk for it in inside}
+        inside.update(it for it in parts if it.hunk in hunks and not it.new)
 
         def adds_test(it: Change) -> bool:
             old, new = (set(WORD.findall(text.decode("latin-1"))) for text in (it.old, it.new))
             return not words.isdisjoint(old - new)
 
-        return [it for it in parts if it.hunk not in hunks and not adds_test(it)]
+        return [it for it in parts if it not in inside and not adds_test(it)]
