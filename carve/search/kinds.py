@@ -154,19 +154,13 @@ CLASH = EditKind(SPARE, 0.03, "", "merge")
 LATE_CLASH = EditKind(SPARE, 0.002, "after subsets", "merge")
 
 # Leaving changes out of a patch.
+NAMED_CHANGE_ALONE = EditKind(OPEN, 0.6, "named", "all other changes")
+NEEDED_CHANGE_ALONE = EditKind(OPEN, 0.4, "needed", "all other changes")
 DEPENDENT_CHANGES = EditKind(OPEN, 0.4, "dependent", "change")
 SWEPT_CHANGE = EditKind(DOUBTFUL, 0.8, "last sweep", "change")
 
 
 def change(risk: float) -> EditKind:
     """The risk is rounded, so that like changes share their odds."""
-    prior = min(0.7, _rounded(risk))
+    prior = min(0.7, 2 ** (round(2 * math.log2(risk)) / 2))
     return EditKind(SPARE if prior < tuning.BULK_RISK else OPEN, prior, "", "change")
-
-
-def change_alone(chance: float) -> EditKind:
-    return EditKind(OPEN, 1 - max(0.125, _rounded(chance)), "", "all other changes")
-
-
-def _rounded(chance: float) -> float:
-    return float(2 ** (round(2 * math.log2(chance)) / 2))
