@@ -48,6 +48,8 @@ def _summary(result: ReduceResult) -> list[str]:
         lines.append(f"  failed   {result.rate_before} before, {result.rate_after or '?'} after")
     if result.prerequisites:
         lines.append(f"  needs    {', '.join(result.prerequisites)}")
+    if result.versions and result.versions.raised_in:
+        lines.append(f"  raised   inside {result.versions.raised_in}")
     if result.private:
         names = ", ".join(result.private[:5]) + ", …" * (len(result.private) > 5)
         lines.append(f"  private  {names}: in the result, but in no page")

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 import operator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from carve.coordinator.repeats import Rate, RepeatPolicy, Repeats
 from carve.coordinator.sampler import Sampler, end, together
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
+from carve.oracle.versions import Versions
 from carve.search.rules import Rule
 from carve.tree.blobs import digest_of
 from carve.tree.tree import Candidate
@@ -22,6 +24,7 @@ from carve.workers.wire import pack
 
 # From so many candidates at once, more of them save fewer rounds than checks in the same round do.
 _SHARED_WIDTH = 8
+_INVENTORY_HITS = 5
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
 # What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
 PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
@@ -52,6 +55,9 @@ class Judge:
         self.cached = 0
         self.last_failure = ""  # The output of the latest run that reproduced.
         self.last_miss: Observation | None = None
+        self.versions: Versions | None = None  # Of a run that reproduced since `ask_versions`.
+        self._inventories_left = 0
+        self._inventory_disturbs = False
         self._task = task
         self._checks: dict[Check, Pace] = {}
         self._reproducing: Candidate | None = None
@@ -93,6 +99,13 @@ class Judge:
 
     def remove_check(self, check: Check) -> None:
         del self._checks[check]
+
+    def ask_versions(self) -> None:
+        """Have the next run note the software that it uses, or enough runs of a flaky failure."""
+        rate, self.versions = self.policy.rate, None
+        self._inventories_left = 0 if self._inventory_disturbs else 1
+        if self.policy.by_chance:
+            self._inventories_left = math.ceil(_INVENTORY_HITS / (rate.chance if rate else 0.2))
 
     def resume(self) -> None:
         """Take up what an earlier attempt had learned about the command."""
@@ -163,7 +176,12 @@ class Judge:
         self, candidate: Candidate, patient: bool = False, **changes: Any
     ) -> Observation:
         """One run of the command, with these changes to the task."""
+        if asks := self._inventories_left > 0:
+            self._inventories_left, changes["inventory"] = self._inventories_left - 1, True
         seen = await self.run(replace(self.task, **changes), candidate, self.pace, patient)
+        self._inventory_disturbs |= asks and not self.reproduces(seen)
+        if seen.versions:
+            self.versions, self._inventories_left = seen.versions, 0
         if self.reproduces(seen):
             self.last_failure, self._reproducing = seen.excerpt, candidate
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from carve.oracle.crash import Crash
 from carve.oracle.fingerprint import Failure
 from carve.oracle.suite import SuiteReport
+from carve.oracle.versions import Versions
 
 
 class Ending(enum.StrEnum):
@@ -67,6 +68,7 @@ class Observation:
     stderr: bytes | None = None
     report: bytes | None = None
     trace: Trace | None = None
+    versions: Versions | None = None
     suite: SuiteReport | None = None  # Only if the task chose tests.
     broke_teardown: str | None = None
     teardown_seconds: float = 0.0

@@ -23,6 +23,7 @@ class Task:
     warm: tuple[str, ...] = ()  # Regexes for the paths that stay between probes.
     cold: bool = False  # Start from an empty slot.
     trace: bool = False  # Report what the run opened and executed.
+    inventory: bool = False  # Report the software that the run used, if it shows the failure.
     keep_output: bool = False
     tests: TestChoice | None = None  # Run only these, and report on them.
     sandbox: Sandbox = NO_SANDBOX  # Only for a run in a tree.

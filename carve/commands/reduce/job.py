@@ -66,6 +66,7 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
                 session.phase = "reducing"
                 while await reduction.search():
                     session.phase = "verifying the result"
+                    reduction.judge.ask_versions()
                     await reduction.verify(output.rehearse(session, destination))
                 if not reduction.lost_in_writing:
                     break

@@ -8,6 +8,7 @@ from carve.commands.reduce.result import ReduceResult
 from carve.commands.reduce.sharing import Sharing, sharing_of
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced, show_command
+from carve.oracle.versions import Versions
 from carve.report.listing import describe_opaque, describe_private, survivors
 from carve.tree.delta import render
 from carve.tree.file_types import file_type
@@ -27,8 +28,9 @@ _REPLAY = (
 
 def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) -> str:
     show = redactor_of(reduction).show
+    package = result.versions and result.versions.raised_in
     parts = [
-        "# Reproduction",
+        "# Reproduction" + (f" of an error inside {code_span(package)}" if package else ""),
         _summary(result),
         *_cause(result),
         "## Command",
@@ -43,6 +45,7 @@ def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) ->
         parts.append(f"It showed in {result.rate_before} before the reduction{after}.")
     if reduction.final_output.strip():
         parts.append(fenced(show(reduction.final_output.strip("\n")), "text"))
+    parts += map(show, _versions(result.versions)) if result.versions else ()
     return "\n\n".join([*parts, "## Files", *_files(reduction.best, sharing_of(reduction))]) + "\n"
 
 
@@ -93,6 +96,17 @@ def _prerequisites(reduction: Reduction, result: ReduceResult, setup: str | None
             items.append(f"{code_span(path)} names the original directory. Point it at this one.")
     items += filter(None, (check.promise(code_span) for check in reduction.judge.checks))
     return ["## Prerequisites", "\n".join(f"- {item}" for item in items)] if items else []
+
+
+def _versions(versions: Versions) -> list[str]:
+    rows = {
+        "System": [versions.system],
+        "Programs": versions.programs,
+        "Python packages": versions.python_packages,
+        "Node packages": versions.node_packages,
+    }
+    items = (f"- {what}: {', '.join(map(code_span, row))}" for what, row in rows.items() if row)
+    return ["## Versions", "\n".join(items)]
 
 
 def _files(tree: Tree, sharing: Sharing) -> list[str]:

@@ -9,6 +9,7 @@ from carve.commands.session import Session
 from carve.coordinator.cause import Cause
 from carve.coordinator.reduction import Status
 from carve.coordinator.repeats import Rate
+from carve.oracle.versions import Versions
 from carve.tree.tree import Size
 
 
@@ -31,6 +32,7 @@ class ReduceResult:
     stopped_by: str | None = None  # The fault that ended the reduction early.
     repro: str | None = None
     private: tuple[str, ...] = ()  # Files that the result holds, and that no page shows.
+    versions: Versions | None = None  # What the last check's failing run used.
     proof: ProvenCause | None = None
 
     @property
@@ -45,6 +47,12 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         fault = "the result reproduces only without carve's own files. Remove its .carve directory"
     elif reduction.status is Status.LIMIT_REACHED and not reduction.verified:
         fault = "the budget ran out before a result had passed its last check"
+    versions = judge.versions if reduction.verified else None
+    conditions = judge.task.criteria.describe()
+    if versions and versions.raised_in and judge.task.criteria.fingerprint:
+        place = judge.task.criteria.fingerprint.failure.place
+        called = f"(in {versions.raised_in}, called at {place})"
+        conditions = [it.replace(f"(at {place})", called) for it in conditions]
     return ReduceResult(
         status=reduction.status,
         verified=reduction.verified,
@@ -56,11 +64,12 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         after=reduction.best.size,
         path=path,
         command=tuple(map(sharing.redactor.mask, judge.task.argv)),
-        conditions=list(map(sharing.redactor.mask, judge.task.criteria.describe())),
+        conditions=list(map(sharing.redactor.mask, conditions)),
         prerequisites=reduction.whole.snapshot.prerequisites,
         rate_before=reduction.first_rate,
         rate_after=reduction.final_rate,
         stopped_by=fault and sharing.redactor.mask(fault),
         proof=proven_cause(reduction),
+        versions=versions,
         private=tuple(filter(sharing.files.why, reduction.best.layout)),
     )

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from carve.oracle.criteria import Criteria
+from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Ending, Observation
 from carve.oracle.suite import SuiteReport
+from carve.oracle.versions import Versions
 from carve.tree import disk
 from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout
 from carve.tree.snapshot import Snapshot
-from carve.workers.node import places, steering, tracing, view
+from carve.workers.node import inventory, places, steering, tracing, view
 from carve.workers.node.kernel import Confinement, landlock_version
 from carve.workers.node.process import Limits, Order
 from carve.workers.node.redirect import redirect_argv, redirect_env
@@ -28,7 +29,7 @@ from carve.workers.task import Task
 REPORT_PLACEHOLDER = "{testReport}"
 _ALIASED = ("INPUT", "INPUT_DIR", "TEST_REPORT", "TRIAL_INDEX")
 SETUP = "setup"  # The name of the slot in which `--setup` runs.
-_TEARDOWN_SECONDS = 600
+_TEARDOWN_SECONDS, _VERSIONS_SECONDS = 600, 30
 _FULL_DISK_SECONDS = 1
 
 
@@ -84,6 +85,8 @@ class ProbeRunner:
             self.slot.restamp(path for path in files if path not in marked)
         if task.tests:
             order = steering.begin(self._notes / "tests", order, task.tests)
+        if task.inventory:
+            order.env.update(inventory.begin(self._notes, order.env))
         try:
             seen = self._execute(order, task, checkout)
             if task.tests:
@@ -91,6 +94,8 @@ class ProbeRunner:
             if task.trace:
                 trace = tracing.collect(self._notes, self.slot.root, files, self.slot.seen_root)
                 seen = replace(seen, trace=trace)
+            if task.inventory and task.criteria.judge(seen) is Outcome.TARGET:
+                seen = replace(seen, versions=self._versions(order, task, checkout, seen))
         finally:
             down = self._tear_down(task, checkout)
         if down:
@@ -105,6 +110,18 @@ class ProbeRunner:
     def failed_so_far(self) -> SuiteReport:
         """Any thread may ask this of a run that is under way."""
         return steering.so_far(self._notes / "tests", self.slot.seen_root)
+
+    def _versions(
+        self, order: Order, task: Task, checkout: Checkout | None, seen: Observation
+    ) -> Versions | None:
+        locked = task.criteria.fingerprint
+        error = (locked.failure if locked else seen.failures[0]).error
+        argv = inventory.reading(self._notes, order.argv, seen, error)
+        plain = Task(
+            argv, limits=Limits(_VERSIONS_SECONDS), cwd=task.cwd, env=task.env, sandbox=task.sandbox
+        )
+        self._execute(replace(self._order((), plain, checkout), argv=argv), task, checkout)
+        return inventory.collect(self._notes)
 
     def _clear(self) -> None:
         self._prepared = None

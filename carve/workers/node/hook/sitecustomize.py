@@ -176,6 +176,46 @@ def _record_crash(path):
         pass
 
 
+def _record_modules(log):
+    # type: (str) -> None
+    """This Python's version, and the file of each module from an installed package."""
+    open_file, write, close = os.open, os.write, os.close
+
+    def note(line):
+        # type: (str) -> None
+        try:
+            file = open_file(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            write(file, _fsencode(line) + b"\n")
+            close(file)
+        except OSError:
+            pass
+
+    def note_file(name):
+        # type: (object) -> None
+        if isinstance(name, str) and "-packages/" in name:
+            note(os.path.abspath(name))
+
+    def on_event(event, arguments):
+        # type: (str, tuple[Any, ...]) -> None
+        if event == "exec":
+            note_file(getattr(arguments[0], "co_filename", None))
+        elif event == "import":
+            note_file(arguments[1])  # Only an extension module has one by now.
+
+    def on_exit():
+        # type: () -> None
+        for name, module in list(sys.modules.items()):
+            if name not in before:
+                note_file(getattr(module, "__file__", None))
+
+    note(("PyPy " if "PyPy" in sys.version else "Python ") + sys.version.split()[0])
+    if hasattr(sys, "addaudithook"):  # From 3.8 on. With this, a crash or a hang loses nothing.
+        sys.addaudithook(on_event)
+    else:
+        before = set(sys.modules)
+        __import__("atexit").register(on_exit)
+
+
 def _main():
     # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
@@ -199,6 +239,8 @@ def _main():
         sys.modules.setdefault("sitecustomize", this)
     if trace:
         _record_lines(root, trace)
+    if os.environ.get("CARVE_LOADED"):
+        _record_modules(os.environ["CARVE_LOADED"])
     if "CARVE_CRASH" in os.environ:
         _record_crash(os.environ["CARVE_CRASH"])
 
