@@ -21,6 +21,7 @@ from carve.workers.node.process import Limits, Order
 from carve.workers.node.redirect import redirect_argv, redirect_env
 from carve.workers.node.slot import Slot
 from carve.workers.node.supervisor import Supervisor
+from carve.workers.node.tool_settings import tool_settings
 from carve.workers.node.view import Grounds, Prerequisite, View
 from carve.workers.sandbox import Access, Mechanism, Sandbox
 from carve.workers.scratch import DISK_FULL, is_full
@@ -219,15 +220,12 @@ class ProbeRunner:
             origins, root = self.slot.aliases(checkout.snapshot), self.slot.seen_root
             cwd = os.path.normpath(os.path.join(root, task.cwd))
             argv, env = redirect_argv(argv, origins, root), redirect_env(env, origins, root)
-            if ".venv" in checkout.snapshot.prerequisites or "UV_PROJECT_ENVIRONMENT" in env:
-                # Or `uv run` would point the environment that all slots use at this one.
-                env.setdefault("UV_NO_SYNC", "1")
+            mounted = checkout.prerequisites if checkout.mount_point else None
+            env |= tool_settings(env, checkout.snapshot, mounted)
             moving += filter(None, [checkout.shared])
             mechanism = _mechanism(task, checkout)
             if mechanism is Mechanism.LANDLOCK or task.sandbox.access < Access.MACHINE:
                 env |= places.moved_caches(env, str(self._caches), mechanism, task.sandbox.access)
-            if ".git" in checkout.snapshot.entries:
-                env |= _git_settings(env)
         env |= {"PWD": cwd, "CARVE_SLOT": str(self._number)}
         env |= {"TMPDIR": str(self._temporary)} if task.sandbox.private_tmpdir else {}
         report = str(self._temporary / "test-report.xml")
@@ -257,10 +255,3 @@ def _mechanism(task: Task, checkout: Checkout) -> Mechanism:
         return Mechanism.NAMESPACES
     is_wanted = task.sandbox.access is not Access.ALL
     return Mechanism.LANDLOCK if is_wanted and landlock_version() else Mechanism.NONE
-
-
-def _git_settings(env: dict[str, str]) -> dict[str, str]:
-    """Have git know an unchanged file by its size and time, since a copy has another inode."""
-    given = env.get("GIT_CONFIG_PARAMETERS", "")
-    settings = f"'core.checkstat=minimal' 'core.trustctime=false' {given}"
-    return {"GIT_CONFIG_PARAMETERS": settings.strip()}
