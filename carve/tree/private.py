@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -52,22 +53,19 @@ class PrivateFiles:
     def _reason(self, path: str) -> str | None:
         entry = self._entries.get(path)
         if entry is None:  # Of another version of the source.
-            return kind_of_secret(path)
+            return kind_of_secret(path) or ("git ignores it" if self._is_ignored(path) else None)
         if entry.kind is not Kind.FILE or entry.role not in (Role.CUT, Role.KEEP):
             return None
         if kind := kind_of_secret(path, self._whole.original(path) if entry.lines else b""):
             return kind
-        tracked, ignored = self._git
-        line = [path]
-        while parent := parent_of(line[-1]):
-            line.append(parent)
-        if path not in tracked and any(it in ignored or self._is_ignored(it) for it in line):
+        is_tracked = path in self._git[0]
+        if not is_tracked and self._is_ignored(path):
             return "git ignores it"
-        is_closed = any(not self._entries[it].mode & _OTHERS_ENTER for it in line[1:])
-        if is_closed or not entry.mode & _OTHERS_READ:
-            return (
-                None if path in tracked and self._has_strict_umask else "only its owner may read it"
-            )
+        is_closed = any(not self._entries[it].mode & _OTHERS_ENTER for it in _directories_of(path))
+        if (is_closed or not entry.mode & _OTHERS_READ) and not (
+            is_tracked and self._has_strict_umask
+        ):
+            return "only its owner may read it"
         return None
 
     @functools.cached_property
@@ -88,13 +86,15 @@ class PrivateFiles:
             ignored = git("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
         except CarveError:
             return set(), set()
-        return set(tracked), {path.removesuffix("/") for path in ignored.split("\0")}
+        return set(tracked), set(ignored.split("\0"))
 
     def _is_ignored(self, path: str) -> bool:
+        names = (path, *(f"{directory}/" for directory in _directories_of(path)))
+        return any(name in self._git[1] or self._matches(name) for name in names)
+
+    def _matches(self, name: str) -> bool:
         """By the tree's own .gitignore files, which count without a repository too."""
-        name, directory = path + "/" * (self._entries[path].kind is Kind.DIRECTORY), path
-        while directory:
-            directory = parent_of(directory)
+        for directory in (*_directories_of(name.removesuffix("/")), ""):
             if patterns := self._patterns_in(directory):
                 verdict = patterns.check_file(name[len(directory) :].lstrip("/")).include
                 if verdict is not None:
@@ -114,6 +114,12 @@ class PrivateFiles:
                 lines = []
             self._patterns[directory] = GitIgnoreSpec.from_lines(filter(_is_pattern, lines)) or None
         return self._patterns[directory]
+
+
+def _directories_of(path: str) -> Iterator[str]:
+    """The innermost first."""
+    while path := parent_of(path):
+        yield path
 
 
 def _is_pattern(line: str) -> bool:

@@ -174,3 +174,15 @@ def test_a_secret_that_only_the_node_knows_is_masked_there(make_tree):
     run = Observation(Ending.EXITED, 1, root=str(make_tree({})))
     seen = observe(run, output, b"", Criteria(), "", {"NODE_TOKEN": "madeup-pid=123"})
     assert "madeu" not in repr(seen) and "$NODE_TOKEN refused" in repr(seen.failures)
+
+
+@pytest.mark.parametrize(("name", "text"), [("deploy", KEY), ("local/a.txt", "madeup\n")])
+def test_a_private_file_of_the_passing_version_stays_out_of_the_patches(make_tree, name, text):
+    files = {
+        "t.sh": f"test -s {name} || {{ echo 'error: boom'; exit 1; }}\n",
+        ".gitignore": "local/\n",
+    }
+    good = make_tree(files | {name: text}, "good")
+    result = carve.reduce("sh t.sh", make_tree(files), good=str(good), **HERE)
+    assert not leaks(result.path)
+    assert "Its change is not shown" in result.proof.patch

@@ -7,6 +7,7 @@ from carve.commands.reduce.sharing import sharing_of
 from carve.coordinator.proof import Origin
 from carve.coordinator.reduction import Reduction
 from carve.replay.plan import PASSING_PATCH
+from carve.tree.private import kind_of_secret
 from carve.tree.text import decode
 from carve.tree.tree import Tree
 from carve.tree.unified import header_of, unified_diff
@@ -63,7 +64,8 @@ def proven_cause(reduction: Reduction) -> ProvenCause | None:
         # git's own first line says nothing more than the two after it.
         shown.append(part.split(b"\n", 1)[1] if hunks else part)
     show = sharing_of(reduction).redactor.show
-    origin = replace(reduction.proof.origin, subject=show(reduction.proof.origin.subject))
+    origin = reduction.proof.origin
+    origin = replace(origin, subject=show(origin.subject), good=show(origin.good))
     patch = show(decode(b"".join(shown)[:_MOST_SHOWN]))
     return ProvenCause(**vars(origin), patch=patch, changed_lines=changed)
 
@@ -77,7 +79,7 @@ def _parts(reduction: Reduction, failing: Tree, name: str) -> list[bytes]:
     old, new = (passing.tree, failing) if name == CAUSE_PATCH else (failing, passing.tree)
     return [
         header_of(path) + f"# Its change is not shown: {why}.\n".encode()
-        if (why := sharing.files.why(path))
+        if (why := sharing.files.why(path) or kind_of_secret(path, part))
         else sharing.redactor.blank(part)
         for path, part in unified_diff(old, new, patcher.patch.paths).items()
     ]

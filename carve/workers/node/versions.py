@@ -99,15 +99,22 @@ def _programs(decoys: Path, argv: list[str], root: str) -> Iterator[tuple[str, s
                 words.append(os.fsdecode(found[1]))
     for word in (*used, *words):
         name, path = os.path.basename(word), shutil.which(word)
-        # Version managers are written in bash.
-        is_ordinary = _ORDINARY.fullmatch(name) or (word == "bash" and not _needs_bash(argv, words))
+        # Version managers are written in bash, and carve itself looks for a debugger.
+        is_ordinary = _ORDINARY.fullmatch(name) or (
+            word in ("bash", "gdb", "lldb") and not _is_named(word, argv, words)
+        )
         if path and not is_ordinary and not os.path.realpath(path).startswith(root + "/"):
             yield name, path
 
 
-def _needs_bash(argv: list[str], words: list[str]) -> bool:
-    scripts = [word for word in words if not os.path.isabs(word) and os.path.isfile(word)]
-    return "bash" in " ".join(argv) or any(b"bash" in Path(it).read_bytes()[:40] for it in scripts)
+def _is_named(program: str, argv: list[str], words: list[str]) -> bool:
+    """By the command, or by the first line of one of the tree's scripts."""
+    texts = list(argv)
+    for word in words:
+        if not os.path.isabs(word) and os.path.isfile(word):
+            with open(word, "rb") as file:
+                texts.append(os.fsdecode(file.readline(200)))
+    return any(program in text for text in texts)
 
 
 def _describe(name: str, path: str) -> str:
