@@ -25,6 +25,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0  # carve compares a failing commit with the last green one.
 
       # Install your project's toolchain and dependencies here. It may use any Python.
 
@@ -47,14 +48,22 @@ jobs:
           key: carve-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: carve-${{ github.sha }}-
 
+      - uses: actions/cache@v6  # It is saved only by a green job.
+        with:
+          path: ${{ runner.temp }}/carve-green
+          key: carve-green-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: carve-green-
+
       - name: Reduce
         run: |
           mkdir -p "$RUNNER_TEMP/carve-store"
+          green=$(git rev-parse -q --verify "$(cat "$RUNNER_TEMP/carve-green" 2>/dev/null)^{commit}") || true
           result=$("$RUNNER_TEMP/carve/bin/carve" --json --resume --store "$RUNNER_TEMP/carve-store" \
-            --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
+            ${green:+--good "$green"} --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
           echo "$result"
           if [ "$(jq -r .status <<<"$result")" = no_failure ]; then
             echo "Nothing fails." >>"$GITHUB_STEP_SUMMARY"
+            git rev-parse HEAD >"$RUNNER_TEMP/carve-green"
             exit 0
           fi
           # The artifact must not hold a .env file, a key or anything else that is private.

@@ -10,18 +10,23 @@ carve:
   variables:
     TEST_COMMAND: make test
     TIME_BUDGET: 45m
+    GIT_DEPTH: 0  # carve compares a failing commit with the last green one.
     CARVE_VENV: /tmp/carve-$CI_JOB_ID
   cache:
-    key: carve-$CI_COMMIT_SHA
-    paths: [.carve-store]
-    when: always
+    - key: carve-$CI_COMMIT_SHA
+      paths: [.carve-store]
+      when: always
+    - key: carve-green-$CI_COMMIT_REF_SLUG  # It is saved only by a green job.
+      paths: [.carve-green]
   before_script:
     # Install your project's dependencies here.
     - python3.14 -m venv "$CARVE_VENV"
     - $CARVE_VENV/bin/pip install --quiet "$CARVE_SOURCE"
   script:
     - |
+      green=$(git rev-parse -q --verify "$(cat .carve-green 2>/dev/null)^{commit}") || true
       result=$("$CARVE_VENV/bin/carve" --json --resume --store .carve-store \
+        --exclude /.carve-green ${green:+--good "$green"} \
         --time-budget "$TIME_BUDGET" --command "$TEST_COMMAND") || true
       printf '%s\n' "$result"
       [ ! -e carve-out/REPRO.md ] || cat carve-out/REPRO.md
@@ -31,7 +36,7 @@ carve:
       result = json.load(sys.stdin)
       for path in result.get("private", ()):
           os.remove("carve-out/" + path)
-      sys.exit(result["status"] != "no_failure")'
+      sys.exit(result["status"] != "no_failure")' && git rev-parse HEAD >.carve-green
   artifacts:
     when: on_failure
     expose_as: reproduction

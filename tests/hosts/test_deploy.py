@@ -154,7 +154,9 @@ def test_a_nightly_job_is_green_then_red_and_resumes(tmp_path, make_tree, servic
         done = step(job.reduce, TEST_COMMAND=command, TIME_BUDGET=budget)
         return done, json.JSONDecoder().raw_decode(done.stdout)[0]
 
+    commit = "git add *.* && git -c user.name=t -c user.email=t@example.org commit -qm night"
     assert_passes(step(job.install))
+    assert_passes(step(f"git init -q && {commit}"))
     assert_passes(night("true", "5m")[0])
     # The first night needs dozens of rounds of a second, which its budget cannot hold.
     slow = f"[ -e {tmp_path}/quick ] || sleep 1; sh check.sh"
@@ -167,3 +169,7 @@ def test_a_nightly_job_is_green_then_red_and_resumes(tmp_path, make_tree, servic
     assert "afresh" in first.stderr and "afresh" not in second.stderr
     assert (checkout / "carve-out/REPRO.md").read_text() in job.shown(second)
     assert night("no-such-command", "5m")[0].returncode == 1
+    green = step("git rev-parse HEAD").stdout.strip()
+    assert_passes(step(f"echo new >broken.txt && {commit}"))
+    third, proven = night("! grep new broken.txt", "5m")
+    assert (third.returncode, proven["proof"]["good"]) == (1, green)
