@@ -12,6 +12,7 @@ from carve.coordinator.crashes import needs_stack
 from carve.coordinator.doubts import reduce_width
 from carve.coordinator.fitting import SandboxFit
 from carve.coordinator.judge import Judge
+from carve.coordinator.narrowing import Narrowing
 from carve.coordinator.pace import Pace
 from carve.coordinator.refusals import (
     FailsWhenEmpty,
@@ -70,10 +71,15 @@ class FirstRuns:
     """Owns the runs of the untouched tree, from which it locks the judge onto the failure."""
 
     def __init__(
-        self, judge: Judge, tree: Tree, watch: OriginWatch, is_hurried: Callable[[], bool]
+        self,
+        judge: Judge,
+        narrowing: Narrowing,
+        tree: Tree,
+        watch: OriginWatch,
+        is_hurried: Callable[[], bool],
     ) -> None:
         repeats = self.repeats = judge.policy.asked
-        self.judge, self.pool = judge, judge.pool
+        self.judge, self.pool, self.narrowing = judge, judge.pool, narrowing
         self.watch, self.is_hurried = watch, is_hurried
         self.whole, self.source = tree.candidate(), tree.snapshot.origins[0]
         self.asked = judge.task.criteria
@@ -104,11 +110,14 @@ class FirstRuns:
                 "--expect-timeout needs --timeout, to say how long a healthy run may take"
             )
         task = judge.pace.limited(replace(judge.task, sandbox=self.fit.reference))
-        runs.append(await self.fit.vouch(await admission.first_run(self.pool, task, self.whole)))
+        runs.append(await self.fit.vouch(await self.narrowing.first_run(task)))
         if runs[0].problem == SPOILED.problem:
             raise OutOfRuns
         reached = self.watch.opened()
         await self._find_failure()
+        if narrowed := await self.narrowing.narrow(runs, self.fit.reference):
+            runs[:] = [narrowed]
+            self._lock(runs)
         earlier = judge.cache.recall("criteria", Criteria)
         is_tried = earlier and any(earlier.judge(run) is Outcome.TARGET for run in runs)
 
@@ -134,6 +143,7 @@ class FirstRuns:
 
         for check, run in zip(checks, passed, strict=True):
             judge.add_check(check, run)
+        self.narrowing.begin_cutting(runs)
         self._admit_others(checks, passed)
         trace = traced.trace if traced else None
         # A flaky run that passed has still opened and executed most of what a failing one does.

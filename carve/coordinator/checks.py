@@ -36,7 +36,7 @@ def must_pass(command: str) -> Check:
     return Check(
         "--must-pass",
         lambda quote: f"{quote(command)} still succeeds.",
-        lambda task: replace(task, argv=(*SHELL, command), criteria=Criteria()),
+        lambda task: replace(task, argv=(*SHELL, command), criteria=Criteria(), tests=None),
         counted=False,
     )
 

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import math
 import operator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from carve.coordinator.pace import Pace
 from carve.coordinator.repeats import Rate, RepeatPolicy, Repeats
 from carve.coordinator.sampler import Sampler, end, together
 from carve.oracle.criteria import Outcome
+from carve.oracle.fingerprint import failed_tests
 from carve.oracle.observation import Ending, Observation
 from carve.oracle.versions import Versions
 from carve.search.rules import Rule
@@ -61,6 +63,7 @@ class Judge:
         self._task = task
         self._checks: dict[Check, Pace] = {}
         self._reproducing: Candidate | None = None
+        self._may_fail: set[tuple[str, ...]] | None = None
 
     @property
     def task(self) -> Task:
@@ -107,6 +110,10 @@ class Judge:
         if self.policy.by_chance:
             self._inventories_left = math.ceil(_INVENTORY_HITS / (rate.chance if rate else 0.2))
 
+    def refuse_new_failures(self, runs: Iterable[Observation]) -> None:
+        """From now on a cut may break no test that these runs left whole."""
+        self._may_fail = set().union(*(failed_tests(run.failures) for run in runs))
+
     def resume(self) -> None:
         """Take up what an earlier attempt had learned about the command."""
         if argv := self.cache.recall("argv", tuple[str, ...]):
@@ -116,6 +123,11 @@ class Judge:
 
     def key(self, candidate: Candidate, argv: tuple[str, ...] | None = None) -> int:
         key = candidate.key ^ int.from_bytes(digest_of(pack(argv or self.task.argv)))
+        key ^= (
+            int.from_bytes(digest_of(pack(self.task.tests)))
+            if self.task.tests and self.task.tests.tests
+            else 0
+        )
         return functools.reduce(operator.xor, (check.key for check in self._checks), key)
 
     def known(self, candidate: Candidate, argv: tuple[str, ...] | None = None) -> Verdict | None:
@@ -220,6 +232,10 @@ class Judge:
     def collided(self, seen: Observation) -> bool:
         return any(self.pace.says_anew(seen, text) for text in _TAKEN)
 
+    def _breaks_more(self, seen: Observation) -> bool:
+        failing = failed_tests(seen.failures)
+        return self._may_fail is not None and len(failing) > 1 and not failing <= self._may_fail
+
     async def _shows_failure(
         self, task: Task, candidate: Candidate, patient: bool
     ) -> tuple[Verdict, bool]:
@@ -232,7 +248,7 @@ class Judge:
                 seen = await self.sample(candidate, patient, argv=task.argv)
                 if not self.collided(seen):
                     raise Collision
-            is_hit, excerpt = self.reproduces(seen), seen.excerpt
+            is_hit, excerpt = self.reproduces(seen) and not self._breaks_more(seen), seen.excerpt
             hits, misses = hits + is_hit, misses + (not is_hit)
             lost |= seen.ending is Ending.LOST
             # A tree without its build products takes longer than the whole one did.

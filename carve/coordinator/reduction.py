@@ -16,9 +16,10 @@ from carve.coordinator.history import History
 from carve.coordinator.journal import Journal, Moment
 from carve.coordinator.judge import Collision, Judge
 from carve.coordinator.loop import Doubt, Loop
+from carve.coordinator.narrowing import Misled, Narrowing
 from carve.coordinator.pace import load_of
 from carve.coordinator.proof import Proof
-from carve.coordinator.refusals import FailsWhenEmpty
+from carve.coordinator.refusals import FailsWhenEmpty, Untrustworthy
 from carve.coordinator.repeats import FRAGILE_RUNS, Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns
 from carve.coordinator.slicing import Slicer
@@ -27,7 +28,7 @@ from carve.oracle.observation import Observation
 from carve.search.listing import Lister
 from carve.search.rules import Threshold
 from carve.search.search import Search
-from carve.search.settings import Settings
+from carve.search.settings import Level, Settings
 from carve.tree.tree import Tree
 from carve.workers.pool.origin_watch import OriginWatch
 
@@ -58,6 +59,8 @@ class Plan:
     shrink_command: bool = False
     refuse_empty: bool = True
     keeps_cause: bool = False  # Cut only what the failure does not depend on.
+    narrows: bool = False  # Run only the tests that the failure needs.
+    starts_early: bool = False  # Begin with those before the first run has ended.
 
 
 class Reduction:
@@ -82,6 +85,8 @@ class Reduction:
         self._asked = judge.task.criteria
         self._history = History(tree, judge.cache)
         self._inquiry = Inquiry(judge, self._history)
+        self.narrowing = Narrowing(judge, self._history, plan.narrows, plan.starts_early)
+        self._traced = tree  # The baseline's trace holds for this tree.
         self._doubt: Doubt | None = None
         self._missed: Tree | None = None  # The written copy that failed its check.
         self._is_over = False
@@ -108,8 +113,12 @@ class Reduction:
                 raise OutOfRuns
             async with asyncio.timeout(self._seconds_left(0)):
                 with contextlib.closing(OriginWatch(self.whole.snapshot)) as watch:
-                    runs = FirstRuns(judge, self.whole, watch, self._is_hurried)
+                    runs = FirstRuns(judge, self.narrowing, self.whole, watch, self._is_hurried)
                     baseline = self.baseline = await runs.establish(checks, plan.refuse_empty)
+        except Untrustworthy:
+            if self.narrowing.is_early:  # The run beside them may have disturbed these.
+                raise Misled from None
+            raise
         except TimeoutError:
             raise CarveError("--time-budget ran out before the failure was confirmed") from None
         except OutOfRuns:
@@ -177,6 +186,7 @@ class Reduction:
                         await self._cut()
                         while self.plan.shrink_command and await self._shorten_command():
                             await self._cut()
+                    await self.narrowing.await_whole_run()
                     self.status = Status.COMPLETED
                     break
                 except Doubt as doubt:
@@ -187,13 +197,15 @@ class Reduction:
 
     async def verify(self, written: Tree) -> None:
         """Check a written copy of `best`. If that misses, the next `search` finds out why."""
-        self.verified = await self._holds_at_last(written)
+        await self.narrowing.stop_whole_run()
+        holds = await self._holds_at_last(written)
+        self.verified = holds and await self.narrowing.holds_as_given(written)
         self._note_moment()
         if self.verified:
             self.final_output = self.judge.last_failure
         # A doubt that still stands had no budget left to settle it.
         self._is_over = self.verified or bool(self._doubt)
-        if not self._is_over:
+        if not self._is_over and not holds:
             self._doubt, self._missed = Doubt(), written
 
     def require_files(self) -> None:
@@ -217,6 +229,10 @@ class Reduction:
     async def _cut(self) -> None:
         first = replace(self.baseline.seen, trace=self.baseline.trace)
         self.judge.cache.note("sliced", self.cause is Cause.KEPT)
+        was_whole = self.best is self.whole
+        if await self.narrowing.drop_other_tests(self.plan.search.level is not Level.FILES):
+            self._traced = self.best if was_whole else self._traced
+            self._note_moment()
         if self.cause is Cause.KEPT:
             await Slicer(self.judge, self._history, self._run_search, first).run()
         else:
@@ -234,10 +250,10 @@ class Reduction:
             failure=" ".join(words),
             command=" ".join(self.judge.task.argv),
             rejected=self._history.rejected,
-            can_trace=not lister and self.best is not self.whole and self.best.size.lines > 200,
+            can_trace=not lister and self.best is not self._traced and self.best.size.lines > 200,
             lister=lister,
         )
-        if self.baseline.trace and self.best is self.whole and not lister:
+        if self.baseline.trace and self.best is self._traced and not lister:
             search.learn(self.whole, self.baseline.trace)
 
         def on_change() -> None:
@@ -313,6 +329,7 @@ class Reduction:
     def _runs_to_reserve(self) -> int:
         """Warm output can fool the last probes, and then an earlier tree needs a check too."""
         runs = self._final_runs() + sum(check.runs * check.counted for check in self.judge.checks)
+        runs += bool(self.narrowing.found)
         return runs * (2 if self.judge.task.warm else 1)
 
     def _seconds_to_search(self) -> float | None:
@@ -320,6 +337,7 @@ class Reduction:
         at_once = max(1, min(judge.pool.width, self._final_runs())) if self._checks_at_once else 1
         rounds = math.ceil(self._runs_to_reserve() / at_once) * load_of(judge.pool, at_once)
         checking = 1.5 * rounds * judge.seconds + self.baseline.seen.teardown_seconds
+        checking += self.narrowing.last_seconds
         writing = size.files * _SECONDS_PER_FILE + size.bytes * _SECONDS_PER_BYTE
         return self._seconds_left(checking + writing + _WIND_DOWN_SECONDS)
 

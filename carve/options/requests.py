@@ -51,6 +51,7 @@ class CheckRequest(Experiment, Selection, Request):
         "The failing directory. It is copied, and never changed.", default=".", kw_only=False
     )
     verify: Count = option("Runs for each flaky candidate.")
+    no_narrow: Flag = option("Run the command as given every time, not only the failing test.")
 
 
 class ReduceRequest(CheckRequest, Budget):
@@ -158,6 +159,7 @@ class BisectRequest(Repetition, Expectation):
 
     good: Text[str] = argument("A commit without the failure.", metavar="REV", kw_only=False)
     bad: Text[str] = option("A later commit with it.", "REV", default="HEAD")
+    no_narrow: Flag = option("Run the command as given every time, not only the failing test.")
     confidence: Number[float] = option("Stop at this.", "P", default=0.95, within=(0.5, 0.999999))
     min_rate: Number[float] = option(
         "The rarest failure to wait for.", "P", default=0.05, within=(0.001, 0.999)

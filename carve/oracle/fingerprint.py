@@ -16,7 +16,7 @@ from carve.oracle.readers.fallback import CHECK, OUTPUT, clip
 from carve.oracle.readers.lint import LINTER, TYPE_CHECKER
 from carve.oracle.readers.scripts import UNCAUGHT
 
-__all__ = ["Failure", "Fingerprint", "find_failures", "lock", "may_count"]
+__all__ = ["Failure", "Fingerprint", "failed_tests", "find_failures", "lock", "may_count"]
 
 SILENCE = Failure("", "", "", "")
 _NO_MESSAGE = Failure(OUTPUT, "", "", "")
@@ -116,6 +116,11 @@ def lock(runs: Sequence[Sequence[Failure]]) -> Fingerprint | None:
     if chosen.test or len(known) >= _MAX_BUILD_ERRORS:
         return Fingerprint(chosen, also)
     return Fingerprint(chosen, also, (chosen, *known) if known else ())
+
+
+def failed_tests(failures: Sequence[Failure]) -> set[tuple[str, ...]]:
+    """Each test that failed, with the type and the place of its error."""
+    return {_identity(failure) for failure in failures if failure.test}
 
 
 def may_count(status: int, failure: Failure) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from carve.oracle.criteria import Criteria
+from carve.oracle.suite import TestChoice
 from carve.plain import from_plain, to_plain
 from carve.replay.redaction import Redactor, map_strings, variables_in
 from carve.units import MAX_OUTPUT_BYTES, MAX_TOTAL_OUTPUT_BYTES
@@ -25,6 +26,7 @@ class Procedure:
     prepare: str | None = None  # Builds the copy.
     must_pass: str | None = None
     teardown: str | None = None
+    order: TestChoice | None = None  # It holds shuffled tests in one order.
     # Another machine may have to download what this one had.
     sandbox: Sandbox = field(default_factory=lambda: Sandbox(access=Access.NETWORK))
 

@@ -112,6 +112,7 @@ class Trials:
             teardown=experiment.teardown,
             keep_output=True,
             sandbox=experiment.sandbox,
+            tests=experiment.order,
         )
 
     def _lane(self, runner: ProbeRunner, task: Task, experiment: Procedure, record: Record) -> None:

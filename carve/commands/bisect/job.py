@@ -25,6 +25,7 @@ from carve.commands.bisect.trees import CommitTrees, Needs
 from carve.commands.command import parse_env, sandbox_of
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting, silent
 from carve.commands.trials.sandbox import TrialSandbox
+from carve.coordinator.narrowing import Misled
 from carve.errors import CarveError
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
@@ -42,6 +43,14 @@ _SUSPECTS_SHOWN, _CANDIDATES_SHOWN = 20, 64
 
 
 async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectResult:
+    try:
+        return await _bisect(request, listener)
+    except Misled:
+        noting(listener)("the whole suite fails earlier than the test alone, so starting again")
+        return await _bisect(copy.replace(request, no_narrow=True), listener)
+
+
+async def _bisect(request: BisectRequest, listener: Listener) -> BisectResult:
     started, said = time.monotonic(), set[str]()
     loop = asyncio.get_running_loop()
 
@@ -91,6 +100,7 @@ async def bisect(request: BisectRequest, listener: Listener = silent) -> BisectR
                 () if rule else request.inconclusive_exit_codes,
                 "max_total_output_bytes" in vars(request),
                 request.setup_timeout,
+                not request.no_narrow,
             ),
             listener,
         )

@@ -3,9 +3,11 @@
 import asyncio
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from carve.commands.bisect.ledger import Ledger, exits_with
+from carve.commands.bisect.narrowing import TrialNarrowing
 from carve.commands.bisect.result import BisectStatus, describe_obstacle
 from carve.commands.bisect.setup import Builds, name_overrun, with_build_limit
 from carve.commands.progress import Listener, Progress, noting
@@ -15,6 +17,7 @@ from carve.coordinator.pace import first_limits
 from carve.errors import CarveError
 from carve.oracle.criteria import Outcome
 from carve.oracle.observation import Ending, Observation
+from carve.oracle.suite import TestChoice
 from carve.search.bisection.scheduler import Conclusion, Scheduler
 from carve.tree.tree import Candidate
 from carve.units import plural
@@ -23,6 +26,7 @@ from carve.workers.task import Task
 
 _TICK_SECONDS = 0.5
 _TREES_KEPT = 32
+_ASIDE = -1  # Stands for a position where runs that are no trials are counted.
 _SKIPS_ANNOUNCED = 10
 _SHORTEST_TIMEOUT_BEFORE_A_PASS = 3600
 
@@ -40,6 +44,7 @@ class Bounds(NamedTuple):
     stop_codes: Collection[int]
     stops_at_output_budget: bool
     setup_timeout: float | None
+    narrow: bool
 
 
 class Bisection:
@@ -65,6 +70,7 @@ class Bisection:
         self._built: deque[int] = deque()  # What the free slots hold, as far as is known here.
         self._patience = Patience(pool, ledger.recipe.timeout, _SHORTEST_TIMEOUT_BEFORE_A_PASS)
         self._builds = Builds(self._patience, bounds.setup_timeout)
+        self._narrowing = TrialNarrowing(ledger, len(commits) - 1, bounds.narrow)
         self._longest_with_build = 0.0
         self._unbounded: dict[asyncio.Timeout, float] = {}  # Trials that began with no firm limit.
 
@@ -84,6 +90,11 @@ class Bisection:
                     self._record(*self._running.pop(trial), trial.result())
                 if not ledger.is_locked and not self._scheduler.is_opening(ledger.tallies):
                     self._lock()
+                if self._narrowing.is_due:
+                    bad = self._tree(len(self._commits) - 1)
+                    await self._narrowing.narrow(self._try_aside, bad, self._say, self._pool.width)
+            if len(conclusion.suspects) == 1:
+                await self._narrowing.confirm(self._try_aside, conclusion.suspects[0] - 1)
             return conclusion
         finally:
             unfinished: list[asyncio.Future[Any]] = [*self._running, *self._trees.values()]
@@ -108,7 +119,7 @@ class Bisection:
                 self._built.remove(position if is_built else self._built[-1])
             self._started[position] += 1
             index = self._started[position]
-            trial = asyncio.create_task(self._try(position, index, is_built))
+            trial = asyncio.create_task(self._try(position, index, is_built, self._narrowing.tests))
             self._running[trial] = position, index
             await asyncio.sleep(0)  # On a wide pool, choosing for every slot takes a while.
 
@@ -120,10 +131,21 @@ class Bisection:
             del self._trees[oldest]
         return await asyncio.shield(tree)
 
-    async def _try(self, position: int, index: int, is_built: bool) -> Observation:
+    async def _try_aside(self, position: int, tests: TestChoice | None) -> Observation:
+        """A run that is no trial, though --max-runs counts it."""
+        if self._started.total() == self._bounds.max_runs:
+            return Observation(Ending.CANCELLED)
+        self._started[_ASIDE] += 1
+        return await self._try(position, self._started[_ASIDE], False, tests)
+
+    async def _try(
+        self, position: int, index: int, is_built: bool, tests: TestChoice | None
+    ) -> Observation:
         clock, room = asyncio.get_running_loop().time, self._ledger.recipe.max_output_bytes
         tree = await self._tree(position)
-        task = as_trial(self._task, index, first_limits(self._patience.timeout), room)
+        task = as_trial(
+            replace(self._task, tests=tests), index, first_limits(self._patience.timeout), room
+        )
         build_limit, started = self._builds.timeout, clock()
         is_bounded = bool(self._patience.one_passed or self._patience.given)
         if task.prepare:
@@ -138,7 +160,7 @@ class Bisection:
                     self._unbounded.pop(timer, None)
         except TimeoutError:
             # From here a slow build looks like a hang, so it starts again with a limit of its own.
-            return await self._try(position, index, is_built=False)
+            return await self._try(position, index, False, tests)
         if seen.ending is Ending.EXITED:
             self._learn_times(seen, clock() - started, is_built)
         return name_overrun(seen, build_limit)
@@ -155,7 +177,8 @@ class Bisection:
 
     def _record(self, position: int, index: int, seen: Observation) -> None:
         ledger, name = self._ledger, self._commits[position][:12]
-        ledger.add(position, index, seen)
+        ledger.add(position, index, replace(seen, suite=None))
+        self._narrowing.note(position, seen)
         self._built.append(position)
         if problem := lasting_problem(seen):
             raise CarveError(problem)

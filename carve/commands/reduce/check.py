@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from carve.commands.progress import Listener, silent
+from carve.commands.reduce.short import Tests, tests_of
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator import confinement
 from carve.coordinator.baseline import Baseline
@@ -40,6 +41,7 @@ class CheckResult:
     prerequisites: list[str]
     sandbox: str  # namespaces, landlock or none.
     sandbox_details: str
+    tests: Tests | None
 
 
 async def check(request: CheckRequest, listener: Listener = silent) -> CheckResult:
@@ -50,19 +52,24 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
         source,
         lambda blobs: scan(source, blobs, request, [store_for(source, request.store)]),
         task,
-        Plan(repeats=Repeats(request.allow_flaky, request.verify), must_pass=request.must_pass),
+        Plan(
+            repeats=Repeats(request.allow_flaky, request.verify),
+            must_pass=request.must_pass,
+            narrows=not request.no_narrow,
+        ),
         placement,
         listener,
     ) as session:
         baseline = await confirm(session, request)
         reduction = session.reduction
-        criteria, failures = reduction.judge.task.criteria, baseline.seen.failures
+        whole = reduction.narrowing.whole_run or baseline.seen
+        criteria, failures = reduction.judge.task.criteria, whole.failures
         fingerprint = criteria.fingerprint
         locked = next((f for f in failures if fingerprint and fingerprint.matches([f])), None)
         return CheckResult(
             "failure_found",
             criteria.describe(),
-            baseline.seen.status,
+            whole.status,
             locked,
             [failure for failure in failures if failure != locked and failure.test][:_MAX_OTHERS],
             reduction.judge.policy.rate,
@@ -72,6 +79,7 @@ async def check(request: CheckRequest, listener: Listener = silent) -> CheckResu
             reduction.whole.snapshot.prerequisites,
             baseline.sandbox,
             confinement.describe(reduction.judge.task.sandbox, baseline.sandbox),
+            tests_of(reduction),
         )
 
 

@@ -1,8 +1,10 @@
 """Reducing a failing directory."""
 
+import copy
+import time
 from dataclasses import replace
 
-from carve.commands.progress import Listener, silent
+from carve.commands.progress import Listener, noting, silent
 from carve.commands.reduce import output
 from carve.commands.reduce.check import confirm
 from carve.commands.reduce.patches import proven_cause
@@ -11,6 +13,7 @@ from carve.commands.reduce.result import ReduceResult
 from carve.commands.reduce.sharing import sharing_of
 from carve.commands.reduce.versions import find_versions
 from carve.commands.session import Session, open_session, task_of
+from carve.coordinator.narrowing import Misled, describe_failures
 from carve.coordinator.reduction import Plan, Status
 from carve.coordinator.repeats import Repeats
 from carve.evidence.location import store_for
@@ -19,11 +22,21 @@ from carve.options.requests import ReduceRequest
 from carve.search.settings import Level, Settings
 from carve.tree.scan import scan
 from carve.tree.snapshot import Role
-from carve.units import plural
 
 
 async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceResult:
     """Whatever stops it, the best tree is written, unless it cannot be trusted."""
+    began = time.monotonic()
+    try:
+        # A run in the background would not be counted in time.
+        return await _reduce(request, listener, starts_early=not request.max_runs)
+    except Misled:
+        noting(listener)("The first run did not confirm the failure. Starting again.")
+        budget = request.time_budget and max(1e-3, request.time_budget - time.monotonic() + began)
+        return await _reduce(copy.replace(request, time_budget=budget), listener, False)
+
+
+async def _reduce(request: ReduceRequest, listener: Listener, starts_early: bool) -> ReduceResult:
     source = request.directory
     task = task_of(request, source, request.warm)
     destination = output.Destination.checked(
@@ -39,6 +52,8 @@ async def reduce(request: ReduceRequest, listener: Listener = silent) -> ReduceR
         time_budget=request.time_budget,
         shrink_command=request.shrink_command,
         keeps_cause=not request.smallest,
+        narrows=not request.no_narrow,
+        starts_early=starts_early,
     )
     async with open_session(
         source,
@@ -83,6 +98,6 @@ def _announce(session: Session, selection: Selection) -> None:
     if selection.keep and not any(entry.role is Role.KEEP for entry in entries):
         say(f"--keep {' '.join(selection.keep)} matches nothing.")
     say(sharing_of(reduction).redactor.mask(f"Locked onto: {'; '.join(criteria.describe())}"))
-    others = sum(bool(failure.test) for failure in reduction.baseline.seen.failures) - 1
-    if others > 0 and criteria.fingerprint:
-        say(f"Ignoring {plural(others, 'other failing test')}: `carve check` lists them.")
+    whole = reduction.narrowing.whole_run
+    for sentence in describe_failures(whole) if whole and not reduction.narrowing.is_early else ():
+        say(sentence)

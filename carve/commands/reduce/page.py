@@ -6,6 +6,7 @@ import shlex
 from carve.commands.reduce.replay import plan_of, redactor_of
 from carve.commands.reduce.result import ReduceResult
 from carve.commands.reduce.sharing import Sharing, sharing_of
+from carve.commands.reduce.short import command_notes, order_notice
 from carve.coordinator.reduction import Reduction, Status
 from carve.display import code_span, fenced, show_command
 from carve.oracle.versions import Versions
@@ -31,11 +32,13 @@ def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) ->
     package = result.versions and result.versions.raised_in
     parts = [
         "# Reproduction" + (f" of an error inside {code_span(package)}" if package else ""),
+        *map(show, order_notice(result.tests)),
         _summary(result),
         *_cause(result),
         "## Command",
         fenced(show(show_command(result.command)), "sh"),
         *([_REPLAY] if result.path else []),
+        *command_notes(reduction, result.tests, show),
         *map(show, _prerequisites(reduction, result, setup)),
         "## Failure",
         "\n".join(f"- {code_span(show(condition))}" for condition in result.conditions),

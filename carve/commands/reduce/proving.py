@@ -64,7 +64,7 @@ class Prover:
         seen, fingerprint = reduction.baseline.seen, self._judge.task.criteria.fingerprint
         failure = fingerprint.failure if fingerprint else seen.failures[0]
         self._named = self._paths_in(" ".join(self._judge.task.argv))
-        self._test_files = self._paths_in(failure.test)
+        self._test_files = self._paths_in(failure.test) | {*reduction.narrowing.files}
         for path in self._paths_in(failure.place):
             if is_test_path(path) or (path in self._named and "assert" in failure.error.lower()):
                 self._test_files.add(path)
@@ -227,7 +227,8 @@ class Prover:
         opened = seen.trace and seen.trace.opened
         if opened and failing and self._test_files.intersection(failing.opened or ()) - {*opened}:
             return False
-        return self._judge.task.criteria.judge(seen) is Outcome.HEALTHY
+        is_healthy = self._judge.task.criteria.judge(seen) is Outcome.HEALTHY
+        return is_healthy and (not seen.suite or self._reduction.narrowing.has_passed(seen))
 
     @property
     def _can_trace(self) -> bool:

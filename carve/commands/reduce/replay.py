@@ -25,6 +25,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
         setup=setup,
         must_pass=reduction.plan.must_pass,
         teardown=task.teardown,
+        order=reduction.narrowing.order,
         # Another machine may have to download what this one had.
         sandbox=replace(task.sandbox, access=max(task.sandbox.access, Access.NETWORK)),
     )
@@ -35,7 +36,8 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
         places={"": ""},
         repeat=replay_repeats(reduction),
         until_seen=True,
-        timeout=judge.pace.timeout or patient_timeout(baseline.seen.seconds),
+        timeout=judge.pace.timeout
+        or patient_timeout(baseline.seen.seconds + reduction.narrowing.last_seconds),
         required_env=tuple(task.env),
         prerequisites=tuple(snapshot.prerequisites),
         import_paths=baseline.trace.import_paths if baseline.trace else (),

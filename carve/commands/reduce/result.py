@@ -5,6 +5,7 @@ from pathlib import Path
 
 from carve.commands.reduce.patches import ProvenCause, proven_cause
 from carve.commands.reduce.sharing import sharing_of
+from carve.commands.reduce.short import Tests, tests_of
 from carve.commands.session import Session
 from carve.coordinator.cause import Cause
 from carve.coordinator.reduction import Status
@@ -34,6 +35,7 @@ class ReduceResult:
     private: tuple[str, ...] = ()  # Files that the result holds, and that no page shows.
     versions: Versions | None = None  # What the last check's failing run used.
     proof: ProvenCause | None = None
+    tests: Tests | None = None
 
     @property
     def exit_status(self) -> int:
@@ -71,5 +73,6 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         stopped_by=fault and sharing.redactor.mask(fault),
         proof=proven_cause(reduction),
         versions=versions,
+        tests=tests_of(reduction, sharing.redactor.mask),
         private=tuple(filter(sharing.files.why, reduction.best.layout)),
     )

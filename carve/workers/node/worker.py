@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from carve.oracle.observation import Ending, Observation
+from carve.oracle.suite import SuiteReport
 from carve.tree.blobs import Blobs, Place
 from carve.tree.delta import Layout, changed_layout, changes
 from carve.tree.snapshot import Snapshot
@@ -120,6 +121,11 @@ class Worker:
             return _unusable(error)
         finally:
             del self._running[probe.number]
+
+    async def failed_so_far(self, _message: bytes) -> SuiteReport:
+        """Of the probe that has been running longest."""
+        runner = next(iter(self._running.values()), None)
+        return await asyncio.to_thread(runner.failed_so_far) if runner else SuiteReport()
 
     async def cancel(self, message: bytes) -> None:
         if runner := self._running.get(unpack(int, message)):
