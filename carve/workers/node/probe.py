@@ -127,11 +127,8 @@ class ProbeRunner:
     def _clear(self) -> None:
         self._prepared = None
         self.slot.empty()
-        self.view.reset(self._leave, cold=True, keep_installs=False)
+        self.view.reset(self.supervisor, cold=True, keep_installs=False)
         self._empty_temporary()
-
-    def _leave(self) -> None:
-        self.supervisor.confine(None)
 
     def _empty_temporary(self) -> None:
         """If it can be, it stays the same directory, which is what the sandbox lets runs use."""
@@ -156,7 +153,7 @@ class ProbeRunner:
             self._prepared = None
         is_prepared = self._prepared == (task.prepare, task.sandbox, checkout) and not task.cold
         is_prepared = is_prepared and self.slot.restore()
-        self.view.reset(self._leave, task.cold, keep_installs=is_prepared)
+        self.view.reset(self.supervisor, task.cold, keep_installs=is_prepared)
         if is_prepared:
             return None
         self._prepared = None

@@ -95,7 +95,7 @@ def _serve_confined(confinement: Confinement) -> bool:
             _send(1, (error.errno, error.strerror))
             has_left = True
         else:
-            _send(1, None)
+            _send(1, os.getpid())
             has_left = _serve(confinement)
     finally:
         os._exit(not has_left)
@@ -125,6 +125,7 @@ class Supervisor:
         self._lock = threading.Lock()
         self._cancelled = self._shielded = False
         self._confinement: Confinement | None = None
+        self._confined_pid = 0
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None:
@@ -144,10 +145,17 @@ class Supervisor:
             except (EOFError, BrokenPipeError):
                 self.close()
             self._confinement = None
-        if confinement and (refusal := self._ask(confinement)):
-            self._ask(None)  # Its answer comes once the child has ended.
-            raise CannotConfine(*refusal)
-        self._confinement = confinement
+        if confinement:
+            if isinstance(answer := self._ask(confinement), tuple):
+                self._ask(None)  # Its answer comes once the child has ended.
+                raise CannotConfine(*answer)
+            self._confinement, self._confined_pid = confinement, answer
+
+    @property
+    def confined_root(self) -> str | None:
+        """A path under which the machine looks as it does to commands, if it looks otherwise."""
+        is_apart = isinstance(self._confinement, Namespaces)
+        return f"/proc/{self._confined_pid}/root" if is_apart else None
 
     def _ask(self, message: object) -> Any:
         with self._lock:

@@ -21,6 +21,8 @@ def tool_settings(
     settings = {}
     if ".venv" in snapshot.prerequisites or "UV_PROJECT_ENVIRONMENT" in env:
         settings["UV_NO_SYNC"] = "1"  # Or each `uv run` would install the cut project anew.
+    if "pnpm-lock.yaml" in snapshot.entries and "node_modules" in snapshot.entries:
+        settings["pnpm_config_verify_deps_before_run"] = "false"  # The same for `pnpm run`.
     if mounted is not None and "pnpm-lock.yaml" in snapshot.entries:
         modules = next((it.source for it in mounted if it.path == "node_modules"), None)
         settings |= _pnpm_store(modules, env.get("PNPM_HOME"), homes(env)[0])

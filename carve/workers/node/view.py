@@ -3,22 +3,18 @@
 import contextlib
 import os
 import shutil
-import stat
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from carve.tree import disk
 from carve.tree.blobs import digest_of
-from carve.tree.snapshot import BYTECODE, is_node_cache
 from carve.workers.node import places
 from carve.workers.node.kernel import Landlock, Mount, Namespaces
+from carve.workers.node.layer import Layer, listing
 from carve.workers.node.places import TEMPORARY, is_inside, real_path
+from carve.workers.node.supervisor import Supervisor
 from carve.workers.sandbox import Access, Sandbox
-
-# File times are coarse, so only an older one is sure to change with the next write.
-_SETTLED_NS = 50_000_000
 
 
 class Prerequisite(NamedTuple):
@@ -49,41 +45,17 @@ class View:
     def __init__(self, home: Path, set_up: Path) -> None:
         """`set_up` is the home of the view in which `--setup` runs, whose installs are kept."""
         self._home, self._set_up = home, set_up
-        self._temporary: dict[str, str] = {}  # Each layer, with the one entry that it must keep.
-        self._prerequisites: dict[str, str] = {}  # Each layer, with what lies under it.
+        self._layers: dict[str, Layer] = {}  # Those that are emptied between runs.
         self._stand_in: tuple[str, str] | None = None
-        self._clean: dict[str, dict[str, int]] = {}  # Each layer, with its directories' times.
 
-    def reset(self, leave: Callable[[], None], cold: bool, keep_installs: bool) -> None:
-        """`leave` is called first if need be, since a layer must not change while it is mounted."""
-        stale = [str(self._home)] if cold else []
-        for layer, kept in {} if cold else self._temporary.items():
-            stale += [item.path for item in _listing(f"{layer}/upper") if item.name != kept]
-        for layer, lower in {} if cold or keep_installs else self._prerequisites.items():
-            stale += self._changes(f"{layer}/upper", lower)
-        if stale:
-            leave()
-            self._prerequisites, self._clean = {}, {}
-        for path in stale:
-            disk.discard(Path(path))
+    def reset(self, supervisor: Supervisor, cold: bool, keep_installs: bool) -> None:
         if cold:
-            self._temporary, self._stand_in = {}, None
-
-    def _changes(self, upper: str, lower: str) -> list[str]:
-        """What a run left in a layer. Bytecode stays, since Python checks it against its source."""
-        with contextlib.suppress(OSError, KeyError):
-            if all(os.lstat(path).st_ctime_ns == ns for path, ns in self._clean[upper].items()):
-                return []
-        directories, changes = [upper], []
-        for item in (item for directory in directories for item in _listing(directory)):
-            if not _is_harmless(item, lower + item.path.removeprefix(upper)):
-                changes.append(item.path)
-            elif item.is_dir() and item.name != BYTECODE:
-                directories.append(item.path)
-        times = {path: os.lstat(path).st_ctime_ns for path in directories}
-        if time.time_ns() - max(times.values()) > _SETTLED_NS:
-            self._clean[upper] = times
-        return changes
+            supervisor.confine(None)
+            disk.discard(self._home)
+            self._layers, self._stand_in = {}, None
+        for layer in self._layers.values():
+            if layer.is_temporary or not keep_installs:
+                layer.undo(supervisor)
 
     def namespaces(self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Namespaces:
         is_confined = sandbox.access < Access.MACHINE
@@ -125,24 +97,21 @@ class View:
         return f"{home or self._home}/{digest_of(os.fsencode(target)).hex()[:12]}"
 
     def _layered(self, path: str, is_temporary: bool) -> Mount:
-        if is_temporary:
-            self._temporary.setdefault(self._layer(path), "")
-        return Mount(path, self._layer(path), lowers=(path,), optional=True)
+        mount = Mount(path, self._layer(path), lowers=(path,), optional=True)
+        if is_temporary and path not in self._layers:
+            self._layers[path] = Layer(mount, is_temporary=True)
+        return mount
 
     def _prerequisite(self, it: Prerequisite, source: str) -> Mount:
         target = f"{source}/{it.path}"
         if it.is_linked:
             return Mount(target, it.source, optional=True)
         layer, installed = self._layer(target), f"{self._layer(target, self._set_up)}/upper"
-        if layer not in self._prerequisites:
-            os.makedirs(f"{layer}/upper", exist_ok=True)
-            for item in _listing(it.source):
-                if is_node_cache(item.path):
-                    with contextlib.suppress(FileExistsError):  # This device hides what is below.
-                        os.mknod(f"{layer}/upper/{item.name}", stat.S_IFCHR, 0)
-        self._prerequisites[layer] = it.source
         has_installs = self._home != self._set_up and os.path.isdir(installed)
-        return Mount(target, layer, lowers=(installed,) * has_installs + (it.source,))
+        mount = Mount(target, layer, lowers=(installed,) * has_installs + (it.source,))
+        if target not in self._layers or self._layers[target].mount != mount:
+            self._layers[target] = Layer(mount, is_temporary=False)
+        return mount
 
     def _way_to(self, source: str, writable: Sequence[str]) -> list[Mount]:
         """On a node that lacks the project's path, make it up without writing to the machine."""
@@ -152,14 +121,14 @@ class View:
         missing = os.path.relpath(source, nearest)
         first = missing.partition("/")[0]
         if nearest in map(real_path, TEMPORARY):
-            os.makedirs(f"{self._layer(nearest)}/upper/{missing}", exist_ok=True)
-            self._temporary[self._layer(nearest)] = first
-            return [self._layered(nearest, is_temporary=True)]
+            mount = self._layered(nearest, is_temporary=True)
+            self._layers[nearest].keep(missing)
+            return [mount]
         stand_in = f"{self._home}/stand-in"
         self._stand_in = (nearest, first)
         os.makedirs(f"{stand_in}/{missing}", exist_ok=True)
         mounts = [Mount(nearest, stand_in, is_inside(nearest, writable))]
-        for item in (item for item in _listing(nearest) if item.name != first):
+        for item in (item for item in listing(nearest) if item.name != first):
             point = Path(stand_in, item.name)
             with contextlib.suppress(FileExistsError):
                 if item.is_symlink():
@@ -175,7 +144,7 @@ class View:
         """After an unconfined run, move what it made in a made-up directory to the real one."""
         if self._stand_in:
             real, first = self._stand_in
-            for item in _listing(f"{self._home}/stand-in"):
+            for item in listing(f"{self._home}/stand-in"):
                 if item.name != first and not os.path.lexists(f"{real}/{item.name}"):
                     with contextlib.suppress(OSError):
                         shutil.move(item.path, real)
@@ -222,25 +191,3 @@ def _first_step(directory: str, path: str) -> str:
 
 def _inodes(paths: Sequence[str]) -> list[int]:
     return [os.stat(path).st_ino if os.path.exists(path) else 0 for path in paths]
-
-
-def _listing(directory: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(directory) as listing:
-            return sorted(listing, key=lambda item: item.name)
-    except OSError:
-        return []
-
-
-def _is_harmless(item: os.DirEntry[str], below: str) -> bool:
-    """Bytecode, the device that hides a cache, or a directory that shows all that is below it."""
-    status = item.stat(follow_symlinks=False)
-    if not stat.S_ISDIR(status.st_mode):
-        return stat.S_ISCHR(status.st_mode) and is_node_cache(below)
-    try:
-        is_opaque = "user.overlay.opaque" in os.listxattr(item.path)
-        return item.name == BYTECODE or (
-            not is_opaque and status.st_mode == os.lstat(below).st_mode
-        )
-    except OSError:
-        return False
