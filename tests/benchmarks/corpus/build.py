@@ -142,6 +142,9 @@ def download(case: Case, version: str, into: Path) -> Path:
             argv.append("--no-build-isolation")
     elif case.registry == "npm":
         argv = ["npm", "pack", "--ignore-scripts", f"{case.package}@{version}"]
+    elif case.registry == "debian":
+        fetch = 'apt-get download "$0" && dpkg -x *.deb . && tar czf tree usr && rm -r usr *.deb'
+        argv = ["sh", "-c", fetch, f"{case.package}={version}"]
     else:
         raise BuildError(f"unknown registry {case.registry!r}")
     cache.mkdir(exist_ok=True)
