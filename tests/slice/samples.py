@@ -312,29 +312,27 @@ if ($got != 40) {
         "lua5.4 check.lua",
         {
             "shop.lua": """\
-local shop = {}
 local function with_tax(n)
   return n * 2
 end
-function shop.spare()
+function spare()
   return 0
 end
-function shop.other()
+function other()
   return 7
 end
-function shop.price(n)
+function price(n)
   -- A comment.
   if n < 10 then
     return with_tax(n)
   end
   return n
 end
-return shop
 """,
             "check.lua": """\
-local shop = require("shop")
-assert(shop.other() == 7, "not seven")
-assert(shop.price(20) == 40, "wrong price")
+require("shop")
+assert(other() == 7, "not seven")
+assert(price(20) == 40, "wrong price")
 """,
         },
     ),

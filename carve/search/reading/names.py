@@ -35,6 +35,12 @@ _ITEM_KEY = re.compile(r"""\s*["']?([A-Za-z_][\w-]*)["']?\s*(?::|=(?!=))""")
 _PARAMETER = re.compile(r"\s*[*.]*([A-Za-z_]\w*)")
 _CALL = re.compile(r"[\w)\]]\(|\b(await|yield|new)\b|\+\+|--")
 _IMPORTED = re.compile(r"([\w.]+|\*)(?:\s+as\s+(\w+))?(\s*,[ \t]*)?")
+_NAME_LIST = re.compile(
+    r"""\s*(?:(?P<exports>export\s+(?:type\s+)?|module\.exports\s*=\s*)|import\s+(?:type\s+)?
+    |(?:const|let|var)\s*(?=[^=]*=\s*require\())\{(?P<names>[\w\s,:]*)\}""",
+    re.VERBOSE,
+)
+_LISTED = re.compile(r"\w[\w :]*(?:, *)?")
 _ANNOTATED = (Part.FUNCTION, Part.PARAMETER)
 _ANNOTATION = re.compile(r"(?:->|:)[ \t]*[\w.| ]+(?:\[[^=\n]*\])?[\w.| ]*")
 
@@ -60,6 +66,7 @@ class _Namer:
         self.imported: set[str] = set()
         self.aliases: dict[str, str] = {}
         self.texts: dict[Unit, str] = {}
+        self.name_lists: dict[Unit, bool] = {}  # Whether each exports its names.
         # Names that are assigned without being declared. Their scope is known only later.
         self.assigned: dict[Unit, list[str]] = {}
 
@@ -68,6 +75,8 @@ class _Namer:
         root.names = (stem_of(path),)
         root.keys = ((MODULE, root.names[0]), (QUOTED, root.names[0]))
         self.texts[root] = _own_text(root)
+        for unit in root.children if self.language.names_import else ():
+            self._split_name_list(unit)
         for unit in self.outline.units[1:]:
             is_unread = (
                 unit.part is Part.BLOCK
@@ -142,8 +151,33 @@ class _Namer:
             text = self._define_assignment(unit, text, found)
         self.texts[unit] = text
 
+    def _split_name_list(self, unit: Unit) -> None:
+        """Make a unit of each name in an import or an export, even if they share a line."""
+        found = _NAME_LIST.match(self.outline.masked, unit.start, unit.end)
+        if found and not unit.children:
+            body, cut = Body(), self.outline.view.cut
+            for name in _LISTED.finditer(self.outline.masked, *found.span("names")):
+                self.outline.add(Part.ITEM, unit, *name.span(), name.start(), body)
+                body.members.append(Member(cut(*name.span())))
+        if found:
+            self.name_lists[unit] = bool(found["exports"])
+
+    def _define_listed_name(self, unit: Unit, text: str, is_export: bool) -> str:
+        words = [word for word in WORD.findall(text) if word not in ("as", "type")] or [""]
+        source, name = words[0], words[-1]
+        if not is_export:
+            unit.part, unit.uses = Part.IMPORT, ((MEMBER, source),)
+            self._declare(unit, [name])
+            return ""
+        source, name = (name, source) if ":" in text else (source, name)
+        unit.names, unit.keys = (name,), ((MEMBER, name),)
+        unit.uses = ((MEMBER, source),) * (source != name)
+        return source
+
     def _define_item(self, unit: Unit, text: str) -> str:
         assert unit.parent
+        if unit.parent in self.name_lists:
+            return self._define_listed_name(unit, text, self.name_lists[unit.parent])
         if key := _ITEM_KEY.match(text):
             name, text = WORD.findall(key[1])[-1], text[key.end() :]
         elif unit.parent.text.lstrip().startswith(

@@ -120,6 +120,8 @@ class _MarkedFile:
         return tuple(sorted(spans))
 
     def _runs(self, block: SgNode) -> bool:
+        if self.view.text.startswith("((", extent(block)[0]):
+            return False  # Arithmetic in a shell.
         if not self.marks.unmarked:
             return True
         unmarked = re.compile(self.marks.unmarked)

@@ -66,7 +66,7 @@ class Statements:
             return set()
         if not (is_check or is_variable) and any(program.is_foreign(unit, it) for it in calls):
             return None
-        touched = program.touched(unit, text)
+        touched = program.touched(unit, text.partition("=")[2] if is_variable else text)
         if touched is None or touched or is_check or is_variable:
             return touched if is_for_its_value or calls or self._is_local(unit, text) else None
         # A call that is given nothing, and seems to do nothing, may be failing to do its work.

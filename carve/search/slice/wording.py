@@ -46,7 +46,7 @@ _CHECK = re.compile(
     (?: (?i:(?:debug_|test_|ck_|mu_|cu_|g_)?assert)\w* | (?:EXPECT|CHECK|REQUIRE)\w* | raises
       | (?:expect|check|ok|is|is_deeply|like|(?:deep|strict)?[eE]qual|same|throws)\s*[({]
       | require\.[A-Z] )
-    | [^\n]*\.should\b""",
+    | [^\n]*\.should\b | \s*(?:raise|die|fail|abort)\b[^\n]*\b(?:if|unless)\b""",
     re.VERBOSE,
 )
 _COMPLAINS = re.compile(
