@@ -64,6 +64,7 @@ def measured_row(
     tool: str, case: Case, reducer: list[str], max_runs: int | None, verbose: bool
 ) -> Row:
     options = ["-j", str(JOBS), *(["--max-runs", str(max_runs)] if max_runs else [])]
+    options += ["--smallest"] * tool.startswith("carve")  # As its peers are.
     figures = measure(load_case(case.name), reducer, options, verbose=verbose)
     if figures["exit"] != 0:
         reached = figures if figures["reproduces"] else {}

@@ -47,7 +47,7 @@ def boot(directory, _options):
     write_project(directory / "source", 1, 1, 1)
 
     def seconds(*options):
-        command = [sys.executable, "-m", "carve", "source", "--stdout", *options]
+        command = [sys.executable, "-m", "carve", "source", "--stdout", "--smallest", *options]
         started = time.monotonic()
         subprocess.run(
             [*command, "--", "sh", "check.sh"], cwd=directory, capture_output=True, check=True

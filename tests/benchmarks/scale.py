@@ -78,7 +78,7 @@ async def probe_cost(source, args):
 def start_cost(source, args):
     """Run the command line to its end, and note when each run starts."""
     mark, where = source.with_name("started"), ["--no-ray"] if args.no_ray else []
-    carve = [sys.executable, "-m", "carve", source, "--json", "-j", "2", *where]
+    carve = [sys.executable, "-m", "carve", source, "--smallest", "--json", "-j", "2", *where]
     command = f"date +%s >> {mark}; sh t.sh"
     started, peak = time.time(), 0
     with psutil.Popen([*carve, "--", command], cwd=source.parent, stdout=subprocess.PIPE) as run:

@@ -54,7 +54,17 @@ class Running:
 def start_carve(cwd, *args, prefix=(), env=None):
     with (cwd / "stderr").open("w") as log:
         process = subprocess.Popen(
-            [*prefix, sys.executable, "-P", "-m", "carve", "reduce", "--json", *map(str, args)],
+            [
+                *prefix,
+                sys.executable,
+                "-P",
+                "-m",
+                "carve",
+                "reduce",
+                "--json",
+                "--smallest",
+                *map(str, args),
+            ],
             cwd=cwd,
             env=env,
             stdin=subprocess.DEVNULL,

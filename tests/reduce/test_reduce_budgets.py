@@ -13,6 +13,9 @@ from carve.cli import foreground
 from carve.commands.progress import Progress
 from carve.tree.tree import Size
 
+# These need a long search, and know its result.
+pytestmark = pytest.mark.smallest
+
 
 @pytest.mark.parametrize("budget", [2, 3, 5, 12])
 def test_every_run_counts_against_max_runs(reduce, make_tree, log, budget):

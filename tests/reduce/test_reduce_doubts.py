@@ -8,6 +8,9 @@ import sys
 import pytest
 from reducing import FAIL, logged, needed, padding
 
+# These need a long search, and know its result.
+pytestmark = pytest.mark.smallest
+
 
 def dice(log):
     """Sets $run to the number of this run, and $roll to a fixed pseudo-random 0 to 99 for it."""

@@ -41,6 +41,7 @@ def test_bad_input_is_refused_with_its_cause(reduce, make_tree, args, cause):
     assert reduce(*args).refused(cause).stderr.count("carve: ") == 1
 
 
+@pytest.mark.smallest
 def test_a_healthy_failure_costs_four_runs_before_the_search_and_one_after(reduce, make_tree, log):
     source = make_tree({"t.sh": FAIL})
     done = reduce(source, "--level", "files", "--", f"echo $(ls) >> {log}; sh t.sh").verified()
@@ -48,6 +49,7 @@ def test_a_healthy_failure_costs_four_runs_before_the_search_and_one_after(reduc
     assert done.json["runs"] == 5
 
 
+@pytest.mark.smallest
 def test_on_ray_the_source_is_untouched_and_the_result_minimal(reduce, make_tree):
     source = make_tree({"t.sh": f"{padding(9)}echo x > made; rm a\n{FAIL}", "a": "", "d/b": "b\n"})
     before = state_of(source)
@@ -56,6 +58,7 @@ def test_on_ray_the_source_is_untouched_and_the_result_minimal(reduce, make_tree
     assert state_of(source) == before
 
 
+@pytest.mark.smallest
 def test_keep_only_exclude_and_link(reduce, make_tree):
     script = f"test -e secret && exit 0\ntest -L big || exit 0\n. src/lib.sh\n{FAIL}"
     files = {"t.sh": script, "src/lib.sh": padding(4), "src/kept.sh": padding(2), "secret": ""}
@@ -162,6 +165,7 @@ def test_shrinking_the_command(reduce, make_tree, command, shortest):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.smallest
 def test_a_command_that_needs_git(reduce, make_tree):
     source = make_tree(
         {"d/t.sh": 'a=1\ntop=$(git branch --show-current)\necho "error: $top"; exit 3\n'}

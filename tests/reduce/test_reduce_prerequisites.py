@@ -50,6 +50,7 @@ def test_a_generated_client_is_found_by_other_packages(reduce, make_tree, stale)
     assert done.lines("schema.txt") == ["broken"]
 
 
+@pytest.mark.smallest
 def test_a_cut_that_deletes_a_package_spoils_no_other_run(reduce, make_tree):
     files = {
         "settings.sh": f"{padding(2)}junk=junk\n{padding(2, 'y')}",
@@ -81,6 +82,7 @@ def test_every_run_counts_against_the_budget(reduce, make_tree, log):
     assert len(logged(log)) == done.json["runs"] == 7
 
 
+@pytest.mark.smallest
 def test_only_can_name_a_package(reduce, make_tree):
     source = make_tree({"node_modules/dep/t.sh": padding(3) + FAIL, "node_modules/other/a.js": "1"})
     done = reduce(source, "--only", "node_modules/dep", "--", "sh", "node_modules/dep/t.sh")

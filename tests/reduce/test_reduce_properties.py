@@ -134,7 +134,7 @@ def test_a_result_reproduces_and_is_minimal(make_tree, tmp_path, monkeypatch, se
     monkeypatch.setattr(Node, "run", counted)
     jobs = dice.choice([1, 2, 5])
     request = ReduceRequest(
-        command, make_tree(files), jobs=jobs, no_ray=True, output=tmp_path / "out"
+        command, make_tree(files), jobs=jobs, no_ray=True, output=tmp_path / "out", smallest=True
     )
     result = asyncio.run(reduce(request))
     kept = {path: data for path, data in contents(result.path).items() if path != "REPRO.md"}

@@ -23,6 +23,7 @@ HATCH_HOOK = "[tool.hatch.build.targets.wheel]\ndev-mode-exact = true\n"
 
 
 @pytest.mark.parametrize("route", ["argument", "variable", "path", "script", "link", "alias"])
+@pytest.mark.smallest
 def test_an_absolute_path_is_pointed_at_the_slot(reduce, make_tree, tmp_path, route):
     source = given = make_tree({"bin/fail": f"#!/bin/sh\n{padding(3)}{FAIL}"})
     program = source / "bin/fail"
@@ -131,6 +132,7 @@ def test_a_file_beside_the_source_is_not_mistaken_for_the_failure(reduce, make_t
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.smallest
 def test_node_modules_are_shared_and_workspaces_are_cut(reduce, make_tree):
     source = make_tree(
         {

@@ -10,6 +10,9 @@ import psutil
 import pytest
 from reducing import FAIL, logged, needed, padding, processes_under, wait_for
 
+# These need a long search, and know its result.
+pytestmark = pytest.mark.smallest
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 DAMAGE = {
     "files": 'echo x >> d/data; rm gone; mv d/e e; mkdir -p n/n; touch n/n/f ../f "$TMPDIR/f"',

@@ -117,6 +117,8 @@ class Slice:
         root = outline.root
         is_fixed = not self.survey.may_cut(outline.path)
         self._open(root, 0)
+        if root in self.roles.drivers and outline.path in self.files.execution.files:
+            self._keep(root, 0)
         for unit in outline.units:
             if is_fixed or unit in self.roles.failing or self._ran_unnamed(unit):
                 self._keep(unit, 0)

@@ -177,6 +177,8 @@ class Statements:
         if not ran or (not shown and driver.parent and len(self.roles.failing) > 1):
             return {it for step in steps for it in (step, *step.descendants())}, set()
         last = (shown or ran)[-1]
+        if not shown and self._more_ran_after(last, driver):
+            return set(), set()
         failing = {it for step in shown or [last] for it in self._failing_part(step)}
         if not (self._variables(last) or self._calls_the_tree(last)):
             # It fails whenever it is reached, so the call before it should have ended the run.
@@ -186,6 +188,17 @@ class Statements:
         if driver.parent and rest and re.match(r"\s*(?:return\b|Ok\()", rest[-1].text):
             stays.append(rest[-1])
         return failing | set(stays), set(rest) - set(stays)
+
+    def _more_ran_after(self, step: Unit, driver: Unit) -> bool:
+        """Statements that share a line are no steps of their own, but stay with their driver."""
+        body = step.body
+        later = [it.text for it in body.members if it.text[0] > step.anchor] if body else []
+        path, execution = driver.outline.path, self.program.execution
+        return any(
+            execution.ran(path, start, end) is not False
+            for start, end, _ in later
+            if not any(it.span[0] <= start < it.span[1] for it in driver.children)
+        )
 
     def _is_shown(self, unit: Unit) -> bool:
         return self.roles.clues.shows(unit.outline.path, *unit.span[:2])

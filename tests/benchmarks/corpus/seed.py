@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Pick one-line faults at random among those that fail a test, and print them for faults.toml.
 
-    seed.py marshmallow --count 4
-    seed.py click --sources 'src/click/*.py' --suite 'env PYTHONPATH=src python -m pytest -q'
+seed.py marshmallow --count 4
+seed.py click --sources 'src/click/*.py' --suite 'env PYTHONPATH=src python -m pytest -q'
 """
 
 import argparse
