@@ -172,7 +172,7 @@ class _Namer:
         source, name = (name, source) if ":" in text else (source, name)
         unit.names, unit.keys = (name,), ((MEMBER, name),)
         unit.uses = ((MEMBER, source),) * (source != name)
-        return source
+        return str(source)
 
     def _define_item(self, unit: Unit, text: str) -> str:
         assert unit.parent
