@@ -71,10 +71,8 @@ async def _reduce(request: ReduceRequest, listener: Listener, starts_early: bool
 
         with session.keeping_best():
             if request.good or not request.smallest:
-                await Prover(session, request, versions).prove()
-            if cause := proven_cause(reduction):
-                session.say(f"{cause.describe()}\n{cause.excerpt()}")
-                output.write_cause(session, destination)
+                prover = Prover(session, request, versions)
+                await prover.prove(lambda: _announce_cause(session, destination))
             # Some commands notice REPRO.md among their files. It then moves out of their sight.
             for hides_page in (False, True):
                 destination = replace(destination, hides_page=hides_page)
@@ -90,6 +88,12 @@ async def _reduce(request: ReduceRequest, listener: Listener, starts_early: bool
         result = output.publish(session, destination, request.setup)
         session.resumable = reduction.status is not Status.COMPLETED
         return result
+
+
+def _announce_cause(session: Session, destination: output.Destination) -> None:
+    if cause := proven_cause(session.reduction):
+        session.say(f"{cause.describe()}\n{cause.excerpt()}")
+        output.write_cause(session, destination)
 
 
 def _announce(session: Session, selection: Selection) -> None:

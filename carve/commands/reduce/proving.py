@@ -3,11 +3,13 @@
 import asyncio
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from carve.commands.reduce.sharing import sharing_of
 from carve.commands.reduce.versions import VersionReader, Versions
 from carve.commands.session import Session
+from carve.coordinator.checks import Check
 from carve.coordinator.loop import Doubt
 from carve.coordinator.pace import Pace
 from carve.coordinator.passing import PassingSearch
@@ -72,19 +74,29 @@ class Prover:
         is_kept = globs(request.keep, "--keep").match_file
         self._held = HeldTests(self._whole, failure.test, self._test_files, is_kept)
 
-    async def prove(self) -> None:
-        stored, given = self._judge.cache.recall("proof", _Stored), self._versions.given
+    async def prove(self, on_proven: Callable[[], None]) -> None:
+        judge, reduction, given = self._judge, self._reduction, self._versions.given
+        stored, passed = judge.cache.recall("proof", _Stored), None
+        is_whole = reduction.best.key == self._whole.key
         # A resumed reduction that has begun to cut has looked through git before.
-        may_look = self._versions.names and (given or self._reduction.best.key == self._whole.key)
+        may_look = self._versions.names and (given or is_whole)
         try:
             if may_look and not (stored and given in (None, stored.given)):
-                stored = await self._find()
-            if stored:
-                await self._adopt(stored)
+                stored, passed = await self._find()
+            check = stored and await self._adopt(stored, passed if is_whole else None)
         except _Unproven as why:
-            self._session.say(sharing_of(self._reduction).redactor.mask(str(why)))
+            return self._session.say(sharing_of(reduction).redactor.mask(str(why)))
+        if check:
+            on_proven()
+            # Without this trace, what only the passing side runs would seem dead.
+            async with reduction.within_budget():
+                if is_whole and self._can_trace:
+                    seen = await judge.try_check(check, reduction.best.candidate(), trace=True)
+                    if self._passes(seen):
+                        reduction.add_check(check, seen)
 
-    async def _find(self) -> _Stored:
+    async def _find(self) -> tuple[_Stored, Observation]:
+        """Also returns the run of the passing version."""
         search = PassingSearch(len(self._versions.names), self._outcome_of)
         shrinking, is_finished = None, False
         async with self._reduction.within_budget(_SHARE):
@@ -101,25 +113,26 @@ class Prover:
         patch, origin = patch_of(shrinking.best), self._origin(search, shrinking.best, is_finished)
         added = (it for it in patch.entries.values() if it and it.kind is Kind.FILE)
         blobs = [self._whole.blobs.read(entry.digest) for entry in added]
-        return _Stored(self._versions.given, origin, patch, blobs)
+        passed = replace(self._runs[passing], trace=None)
+        return _Stored(self._versions.given, origin, patch, blobs), passed
 
-    async def _adopt(self, stored: _Stored) -> None:
-        """Run the best tree with the patch, and make that a check."""
+    async def _adopt(self, stored: _Stored, passed: Observation | None) -> Check | None:
+        """Make the patch a check. Without `passed`, the best tree has yet to be run with it."""
         judge, best = self._judge, self._reduction.best.candidate()
         for blob in stored.blobs:
             best.base.blobs.add(blob)
         proof = Proof(stored.origin, Patcher(stored.patch, self._whole))
         check = passes_with(proof.patcher, self._passes, judge.policy)
-        async with self._reduction.within_budget():
-            # Tracing can change a run, so a traced one that fails is made again without.
-            for trace in dict.fromkeys([self._can_trace, False]) if check.change(best) else ():
-                seen = await judge.try_check(check, best, patient=True, trace=trace)
-                if self._passes(seen):
-                    judge.cache.note("proof", stored)
-                    return self._reduction.take_proof(proof, check, seen)
-                if seen.status == 0:
-                    break
-            raise _Unproven("The best tree so far does not pass with the patch that was found")
+        if not passed:
+            async with self._reduction.within_budget():
+                passed = check.change(best) and await judge.try_check(check, best, patient=True)
+                if not (passed and self._passes(passed)):
+                    raise _Unproven("The best tree so far does not pass without the cause")
+        if not passed:
+            return None
+        judge.cache.note("proof", stored)
+        self._reduction.take_proof(proof, check, passed)
+        return check
 
     async def _find_passing(self, search: PassingSearch) -> int:
         versions, width = self._versions, self._judge.pool.width
