@@ -117,14 +117,25 @@ class Narrowing:
         if judge.sampler.runs_left >= _LEAST_RUNS and (found := await finder.narrow(whole, hint)):
             self._adopt(found)
             return found.seen
+        self._watch_all(whole)
+        return None
+
+    async def watch(self) -> None:
+        """Even with narrowing off, have runs report on their tests, for `has_passed`."""
+        if not (self._is_on or self.test) and self.whole_run and self.whole_run.failures[0].test:
+            self._watch_all(
+                await self._judge.sample(self._history.whole.candidate(), tests=TestChoice())
+            )
+
+    def _watch_all(self, whole: Observation) -> None:
+        """Every run then reports on its tests, so that a skipped one is no pass."""
         for failure, test in failing_tests(self._asked, whole)[:1]:
             assert whole.suite
             runner = RUNNERS[whole.suite.runner]
             self.test = locate(self._history.whole, runner, test, failure.place)
-            # Every run still reports on its tests, so that a skipped one is no pass.
-            judge.change_task(tests=TestChoice(runner.name, order=whole.suite.order))
-            self._hold_order(TestChoice(runner.name, order=whole.suite.order))
-        return None
+            choice = TestChoice(runner.name, order=whole.suite.order)
+            self._judge.change_task(tests=choice)
+            self._hold_order(choice)
 
     def begin_cutting(self, runs: Sequence[Observation]) -> None:
         """Call this once the judge is locked onto the failure, with the runs that it took."""

@@ -84,7 +84,7 @@ def test_a_test_beside_the_code_is_held(tree_of):
     code = "pub fn add(a: u8) -> u8 {\n    a %s 1\n}\n"
     test = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        add(1);\n    }\n}\n"
     failing, good = tree_of({"lib.rs": code % "-" + test}), tree_of({"lib.rs": code % "+"})
-    held = HeldTests(failing, "tests::adds", (), lambda path: False)
+    held = HeldTests(failing, "tests::adds", ["lib.rs"], lambda path: False)
     changes = held.leave_out([Change("lib.rs", good.snapshot.entries["lib.rs"])], ())
     assert (
         render(failing.read("lib.rs"), patch_of(changes).spans["lib.rs"]).decode()

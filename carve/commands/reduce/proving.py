@@ -101,6 +101,7 @@ class Prover:
         shrinking, is_finished = None, False
         async with self._reduction.within_budget(_SHARE):
             self._session.phase = "looking for a passing version"
+            await self._reduction.narrowing.watch()
             passing = await self._find_passing(search)
             self._session.phase = "finding the cause"
             shrinking = await asyncio.to_thread(self._prepare, passing, search.culprit)
@@ -125,7 +126,9 @@ class Prover:
         check = passes_with(proof.patcher, self._passes, judge.policy)
         if not passed:
             async with self._reduction.within_budget():
-                passed = check.change(best) and await judge.try_check(check, best, patient=True)
+                await self._reduction.narrowing.watch()
+                if check.change(best):
+                    passed = await judge.try_check(check, best, patient=True)
                 if not (passed and self._passes(passed)):
                     raise _Unproven("The best tree so far does not pass without the cause")
         if not passed:

@@ -1,5 +1,6 @@
 """What stays as it is in the failing tree, so that "the test was added" is never the cause."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable
 
@@ -9,6 +10,7 @@ from carve.search.clues import view_of
 from carve.search.reading.names import WORD, stem_of
 from carve.search.reading.read import read
 from carve.search.settings import Settings
+from carve.tree.delta import Span
 from carve.tree.tree import Tree
 
 # The names under which test runners look for tests, their helpers and their data.
@@ -36,41 +38,46 @@ class HeldTests:
 
     def leave_out(self, changes: Iterable[Change], named: Collection[str]) -> list[Change]:
         """The other changes. `named` has the files that the command line names."""
-        free, added = [], set()
+        free, names = [], {self._name}
         for change in changes:
             path, is_added = change.path, change.entry is None
             is_script = path in named and (is_added or _TEST_SCRIPT.search(path))
-            if not (is_script or path in self._files or is_test_path(path) or self._is_kept(path)):
+            is_own = path in self._files and (is_added or not self._inline_tests(path))
+            if not (is_script or is_own or is_test_path(path) or self._is_kept(path)):
                 free.append(change)
             elif is_added and not self._is_kept(path):
-                added.add(stem_of(path))
+                names |= {path, stem_of(path)}
         # A line of a Makefile or a script that names a new test is what makes that test run.
-        words = {word for word in (self._name, *added) if len(word) > len("tests")}
-        return [part for change in free for part in self._outside_tests(change, words)]
+        # Other words, such as the last of a test's title, may as well stand in the code.
+        telling = [it for it in names if "." in it or re.search(r".test|test.", it, re.IGNORECASE)]
+        either = b"|".join(re.escape(os.fsencode(it)) for it in telling)
+        naming = re.compile(rb"\b(%s)\b" % (either or b"(?!)"))
+        return [part for change in free for part in self._outside_tests(change, naming)]
 
-    def _outside_tests(self, change: Change, words: set[str]) -> list[Change]:
+    def _outside_tests(self, change: Change, naming: re.Pattern[bytes]) -> list[Change]:
         tree, path = self._tree, change.path
         if path not in tree.layout or not tree.lines(path):
             return [change]
-        if words.isdisjoint(WORD.findall((view := view_of(tree, path)).text)):
+        tests = self._inline_tests(path)
+        if not (tests or naming.search(tree.read(path))):
             return [change]
-        # Rust and Zig keep tests beside the code that they test.
-        tests = [
+        parts = split(tree, change)
+        held = {it for it in parts if any(a <= (it.start or a) < b for a, b, _ in tests)}
+        # A diff may match the test's last bracket, and list as new the one before the test.
+        hunks = {it.hunk for it in held}
+        held.update(it for it in parts if it.hunk in hunks and not it.new)
+        held.update(it for it in parts if {*naming.findall(it.old)} - {*naming.findall(it.new)})
+        return [it for it in parts if it not in held]
+
+    def _inline_tests(self, path: str) -> list[Span]:
+        """Rust keeps tests beside the code that they test."""
+        if path not in self._files:
+            return []
+        return [
             top.span
-            for top in read(view, Settings()).root.children
+            for top in read(view_of(self._tree, path), Settings()).root.children
             if any(
                 unit.part is Part.FUNCTION and self._name in unit.names
                 for unit in (top, *top.descendants())
             )
         ]
-        parts = split(tree, change)
-        inside = {it for it in parts if any(a <= (it.start or a) < b for a, b, _ in tests)}
-        # A diff may match the test's last bracket, and list as new the one before the test.
-        hunks = {it.hunk for it in inside}
-        inside.update(it for it in parts if it.hunk in hunks and not it.new)
-
-        def adds_test(it: Change) -> bool:
-            old, new = (set(WORD.findall(text.decode("latin-1"))) for text in (it.old, it.new))
-            return not words.isdisjoint(old - new)
-
-        return [it for it in parts if it not in inside and not adds_test(it)]
