@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from carve.coordinator.refusals import Untrustworthy, require_self_contained
+from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Tree
 from carve.workers.sandbox import Access, Sandbox
 
@@ -81,3 +83,12 @@ def test_every_write_to_a_prerequisite_is_undone_but_bytecode(machine, make_tree
         assert await run("ls node_modules/a/lib") == "__pycache__\nf\n"
 
     on_a_node(tmp_path, make_tree(PACKAGES), work)
+
+
+def test_a_node_that_lacks_a_neighbour_is_not_mistaken_for_the_failure(make_tree, tmp_path):
+    source = make_tree({"t.sh": ""})
+    seen = Observation(Ending.EXITED, 1, excerpt="cat: ../settings.ini: No such file", root="/n/p")
+    require_self_contained(str(source), seen)
+    (tmp_path / "settings.ini").touch()
+    with pytest.raises(Untrustworthy, match=r"settings\.ini.*outside.*cd project"):
+        require_self_contained(str(source), seen)
