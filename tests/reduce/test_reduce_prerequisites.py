@@ -58,7 +58,7 @@ def test_a_cut_that_deletes_a_package_spoils_no_other_run(reduce, make_tree):
         "node_modules/dep/run.sh": 'cd node_modules/dep; echo "error: in $(pwd -P)" >&2; exit 3\n',
     }
     command = ". ./settings.sh; rm -f node_modules/dep/${junk:-run.sh}; sh node_modules/dep/run.sh"
-    done = reduce(make_tree(files), "--", command).verified()
+    done = reduce(make_tree(files), "--no-sandbox", "--", command).verified()
     assert done.lines("settings.sh") == ["junk=junk"]
     assert "its own copy" in done.stderr
 

@@ -40,7 +40,7 @@ def test_an_absolute_path_is_pointed_at_the_slot(reduce, make_tree, tmp_path, ro
         "alias": [given / "bin/fail"],
     }[route]
     env = {"PROGRAM": str(program), "PATH": f"{source}/bin:{os.environ['PATH']}"}
-    done = reduce(given, "--", *command, env=env).verified()
+    done = reduce(given, "--no-sandbox", "--", *command, env=env).verified()
     assert done.lines("bin/fail")[-1:] == [FAIL.strip()] and "x1=1" not in done.lines("bin/fail")
     if route == "link":
         assert (done.out / "link").resolve() == done.out / "bin/fail"
@@ -97,7 +97,8 @@ def test_an_editable_install(reduce, make_tree, backend, package, settings, plac
     install_editable(source, source / place, backend)
     before = state_of(source)
     command = (f"{place}/bin/python", "tests/check.py")
-    done = reduce(source, "--", *command, ray=ray, env={"PYTHONPATH": ""}).verified()
+    where = ["--no-sandbox"] * (package == "shop")  # At another path, the hook must do the work.
+    done = reduce(source, *where, "--", *command, ray=ray, env={"PYTHONPATH": ""}).verified()
     assert sorted(done.files) == sorted([f"{package}/__init__.py", "tests/check.py"])
     assert done.lines(f"{package}/__init__.py") == REDUCED
     assert done.json["prerequisites"] == ([place] if place == ".venv" else [])
@@ -112,7 +113,7 @@ def test_an_install_that_cannot_be_redirected_is_refused(reduce, make_tree, tmp_
     (next(tmp_path.glob("venv/lib/*/site-packages")) / "shop.pth").write_text(f"{source}/src\n")
     command = (tmp_path / "venv/bin/python", "-E", "check.py")
     subprocess.run(command, cwd=source, capture_output=True)  # From now on it reads only bytecode.
-    reduce(source, "--", *command).refused("src/shop.py in the original")
+    reduce(source, "--no-sandbox", "--", *command).refused("src/shop.py in the original")
 
 
 def test_a_script_of_an_activated_environment(reduce, make_tree):
@@ -128,7 +129,7 @@ def test_a_script_of_an_activated_environment(reduce, make_tree):
 def test_a_file_beside_the_source_is_not_mistaken_for_the_failure(reduce, make_tree, tmp_path):
     source = make_tree({"t.sh": f"set -e\ncat ../settings.ini\n{FAIL}"})
     (tmp_path / "settings.ini").touch()
-    reduce(source, "--", "sh", "t.sh").refused("settings.ini", "outside", "cd project")
+    assert reduce(source, "--", "sh", "t.sh").verified().json["conditions"][-1] == "error: boom"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
@@ -143,7 +144,8 @@ def test_node_modules_are_shared_and_workspaces_are_cut(reduce, make_tree):
     )
     (source / "node_modules/@my").mkdir()
     (source / "node_modules/@my/lib").symlink_to("../../lib")
-    reduce(source / "app", "--", "node", "main.js").refused("node_modules/@my/lib", "outside")
+    above = reduce(source / "app", "--stdout", "--", "node", "main.js").verified()
+    assert "Error: got 7" in above.json["conditions"][-1]
     done = reduce(source, "--", "node", "app/main.js").verified()
     assert sorted(done.files) == ["app/main.js", "lib/index.js"]
     assert len(done.lines("lib/index.js")) == 1
