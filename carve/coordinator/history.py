@@ -4,6 +4,7 @@ import time
 
 from carve.coordinator.cache import Cache, Step
 from carve.tree.delta import Delta, between
+from carve.tree.generation import Generation, in_original
 from carve.tree.tree import Tree
 
 # Rejections are written in bulk. One that is lost is found again in the cache, without a run.
@@ -18,14 +19,26 @@ class History:
         self.best = whole
         self.confirmed = whole  # The latest tree that was run again and held.
         self.rejected: dict[int, int] = {}
+        self._offered = whole  # The best tree as the search has it, perhaps in a later generation.
         self._saved = time.monotonic()
 
+    def begin(self, tree: Tree) -> None:
+        """Start anew from a generation that was run and reproduced. Nothing goes back behind it."""
+        assert tree.lineage
+        self._cache.keep_steps(0)
+        self._cache.note("generation", tree.lineage.generation)
+        self.whole = self.best = self.confirmed = tree
+        self.reopen_rejections()
+
     def resume(self) -> None:
+        if generation := self._cache.recall("generation", Generation):
+            self.whole = self.confirmed = generation.tree(self.whole)
         self.best = self.after(list(self._cache.steps()))
         self.rejected = dict(self._cache.recall("rejected", list[tuple[int, int]]) or ())
 
     def advance(self, best: Tree) -> None:
-        if best is not self.best:
+        if best is not self.best and best is not self._offered:
+            self._offered, best = best, in_original(best)
             step = between(self.best.layout, best.layout)
             self.best = best
             self._cache.add_step(Step(step or best.delta(), from_whole=not step))
@@ -56,7 +69,7 @@ class History:
         """Keep only these first steps, and no success that may have been built on the others."""
         self._cache.keep_steps(len(steps))
         self._cache.forget_verdicts(reproduced=True)
-        self.best = self.confirmed = self.after(steps)
+        self.best = self.confirmed = self._offered = self.after(steps)
         # What failed on a later tree may have done so by that tree's fault.
         for name in [name for name, size in self.rejected.items() if size < self.best.size.bytes]:
             del self.rejected[name]

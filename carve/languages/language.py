@@ -73,6 +73,11 @@ _SHARED_NODES: Mapping[Part | Shape, str] = {
         finally_clause preproc_elif preproc_else""",
     Part.DECORATOR: "decorator",
 }
+_MEMBERS = {
+    Shape.ITEMS: Part.ITEM,
+    Shape.ARGUMENTS: Part.ARGUMENT,
+    Shape.PARAMETERS: Part.PARAMETER,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +105,11 @@ class Language:
     result_mark: str = ""  # Before the type of a result that needs no `return`.
     allows_last_comma: bool = False
     refuses_unused: bool = False  # An import or a variable must go with its last use.
+
+    # What a rewrite may put in a node's place. What the grammar does not take costs no run.
+    simplest_type: bytes = b"int"
+    simplest_statement: bytes = b";"
+    terminator: bytes = b";"  # Makes a statement of an expression.
 
     # Names.
     is_data: bool = False  # Any word in it may name something elsewhere.
@@ -141,6 +151,11 @@ class Language:
     def parts(self) -> Mapping[str, Part]:
         """The part that a node is, by its name."""
         return {kind: part for part in Part for kind in self.kinds[part]}
+
+    @functools.cached_property
+    def lists(self) -> Mapping[str, Part]:
+        """For a node that holds members between commas, the part that each of them is."""
+        return {kind: part for shape, part in _MEMBERS.items() for kind in self.kinds[shape]}
 
     def parsable(self, text: str) -> str:
         for pattern, stand_in in self.stand_ins:

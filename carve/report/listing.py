@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carve.display import printable
-from carve.tree.delta import Spans, pieces
+from carve.tree.delta import Spans, pieces, render
+from carve.tree.generation import sections
 from carve.tree.snapshot import Entry, Kind, Role
-from carve.tree.text import is_wide, line_starts
+from carve.tree.text import count_lines, is_wide, line_starts
 from carve.tree.tree import Tree
 from carve.units import plural, show_bytes
 
@@ -83,19 +84,26 @@ def listings(tree: Tree, with_cut_text: bool, discretion: Discretion) -> tuple[l
         path: describe_private(why) for path in shown if (why := discretion.why_private(path))
     }
     texts = sorted((it for it in shown if entries[it].lines and it not in private), key=tree.lines)
-    found = {it: Listing(it, private.get(it) or describe_opaque(entries[it])) for it in shown}
+    found = {it: [Listing(it, private.get(it) or describe_opaque(entries[it]))] for it in shown}
+    found |= {path: [] for path in texts}
+    whole = tree.lineage.whole if tree.lineage else tree
+    parts = [(path, *section) for path in texts for section in sections(tree, path)]
     kept_room, cut_room = _KEPT_ROOM, _CUT_ROOM
-    for done, path in enumerate(texts):
+    for done, (path, source, spans) in enumerate(parts):
         # The smallest come first, and leave what they do not need to the others.
-        left = len(texts) - done
-        file = _File(discretion.blank(tree.original(path)), tree.layout[path], with_cut_text)
+        left = len(parts) - done
+        original = whole.original(source) if source in whole.snapshot.entries else b""
+        spans = tuple((start, end, discretion.blank(text)) for start, end, text in spans)
+        file = _File(discretion.blank(original) or b"\n", spans, with_cut_text)
         rows, is_clipped = file.rows(kept_room // left)
         kept_room -= (spent := file.spent)
         blocks = file.with_folds(rows, is_clipped, cut_room // left)
         cut_room -= file.spent - spent
         summary = f"{tree.lines(path):,} of {plural(entries[path].lines, 'line')}"
-        found[path] = Listing(path, summary, blocks, file.cells(), is_clipped)
-    return list(found.values()), len(paths) - len(shown)
+        if tree.lineage:
+            summary = f"{plural(count_lines(render(original, spans)), 'line')} from {source}"
+        found[path].append(Listing(path, summary, blocks, file.cells(), is_clipped))
+    return [listing for it in found.values() for listing in it], len(paths) - len(shown)
 
 
 def survivors(tree: Tree) -> list[str]:

@@ -1,6 +1,7 @@
 """What the command's output and traces suggest. Nothing here ever decides."""
 
 import bisect
+import itertools
 import re
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from carve.search.edit import Edit
 from carve.search.reading.names import WORD
 from carve.search.reading.view import View
 from carve.search.settings import Hint
+from carve.tree.delta import covers
 from carve.tree.snapshot import Kind
 from carve.tree.tree import Tree
 
@@ -43,7 +45,8 @@ class Blame:
 
 
 def view_of(tree: Tree, path: str) -> View:
-    return View(path, tree.original(path), tree.layout[path])
+    lineage = tree.lineage if tree.lineage and not tree.lineage.generation.moves_text else None
+    return View(path, tree.original(path), tree.layout[path], lineage)
 
 
 class Clues:
@@ -90,6 +93,16 @@ class Clues:
                 for path, lines in trace.executed.items()
                 if path in tree.layout and tree.snapshot.entries[path].kind is Kind.FILE
             }
+
+    def follow(self, tree: Tree) -> None:
+        """Move every offset to where it lies once this tree is a snapshot of its own."""
+        for places in (self._shown, self._executed):
+            for path in places.keys() & tree.layout.keys():
+                spans = tree.layout[path]
+                ends = [end for _, end, _ in spans]
+                gone = [0, *itertools.accumulate(end - at - len(text) for at, end, text in spans)]
+                left = (at for at in places[path] if not covers(spans, at, at + 1))
+                places[path] = sorted(at - gone[bisect.bisect(ends, at)] for at in left)
 
     def forget_trace(self) -> None:
         self.opened, self._executed = None, {}

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from carve.languages.language import Language
 from carve.search.kinds import EditKind
 from carve.search.reading.outline import Body, Declaration, Member
 from carve.tree.delta import Delta, Layout, Span, Spans, combine, covers
@@ -27,6 +28,7 @@ class Edit:
     must_be_used: Sequence[Declaration] = ()  # Those of its file.
     only_if_needed: bool = False  # It saves no line, so it goes only when another edit needs it.
     is_required: bool = False  # The search is not finished until this has been run.
+    grammar: Language | None = None  # It is not run if this then finds more errors in its file.
     subject: int = 0  # Edits with the same one are alternatives.
 
     @property

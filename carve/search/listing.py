@@ -13,7 +13,7 @@ from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
 from carve.search.survey import Stage, Survey
 from carve.tree.delta import Spans, combine
-from carve.tree.snapshot import Role
+from carve.tree.snapshot import Role, Snapshot
 
 
 class Lister:
@@ -22,6 +22,7 @@ class Lister:
     def __init__(self) -> None:
         self._outlines: dict[str, tuple[Spans, Outline]] = {}
         self._is_pruned = False
+        self._snapshot: Snapshot | None = None
         self._listed: dict[Pass, list[Edit]] = {}
 
     def first_edits(self, survey: Survey) -> list[Edit]:
@@ -30,9 +31,9 @@ class Lister:
 
     def list_edits(self, survey: Survey, is_hurried: bool) -> Generator[None]:
         """Fill `survey.edits`, and yield after each slice of the work."""
-        level, stage = survey.settings.level, survey.stage
-        stage = stage if survey.settings.sweeps else min(stage, Stage.CHARS)
-        passes = [it for it in PASSES if stage in it.stages and level.reaches(it.level)]
+        settings, stage = survey.settings, survey.stage
+        stage = stage if settings.sweeps else min(stage, Stage.TIDY)
+        passes = [it for it in PASSES if stage in it.stages and it.suits(settings)]
         if any(it.reads_files for it in passes):
             yield from self._read(survey)
         assessed = Assessment(survey)
@@ -71,9 +72,10 @@ class Lister:
             > tuning.MAX_READ_BYTES
         ):
             paths, survey.is_complete = [p for p in paths if p in stayed], False
-        is_large = (
-            tree.size.lines > tuning.PRUNE_ABOVE_LINES and not survey.is_last and len(paths) > 1
-        )
+        is_large = tree.size.lines > tuning.PRUNE_ABOVE_LINES and len(paths) > 1
+        is_large &= survey.stage <= Stage.STRUCTURE
+        if tree.snapshot is not self._snapshot:
+            self._snapshot, self._outlines = tree.snapshot, {}
         known, work = self._outlines if is_large or not self._is_pruned else {}, 0
         self._is_pruned = is_large
         for path in paths:

@@ -5,16 +5,19 @@ import sys
 from collections.abc import Generator
 from dataclasses import dataclass
 
+from carve.languages.json import JSON
 from carve.oracle.observation import Trace
 from carve.search import kinds, tuning
-from carve.search.clues import Blame, Clues
+from carve.search.clues import Blame, Clues, view_of
 from carve.search.edit import Edit, delta_of
 from carve.search.listing import Lister
 from carve.search.merger import Merger
 from carve.search.odds import Odds
 from carve.search.planner import Group, Planner, Suspects
+from carve.search.reading.syntax import syntax_errors
 from carve.search.settings import Hint, Level, Settings
 from carve.search.survey import Memory, Stage, Survey
+from carve.tree.generation import next_generation
 from carve.tree.tree import Candidate, Tree
 
 
@@ -70,7 +73,7 @@ class Search:
         self.set_pace(0)
         self._is_outdated = True
         self._memory = Memory(self._planner.rejected)
-        self._is_fresh_trace = False
+        self._is_fresh_trace = self._has_set_aside = False
         self._traced_lines = sys.maxsize if can_trace else 0
         self._awaits_trace = can_trace
         self._verdicts = self._traced_at = self._listed_all_at = 0
@@ -279,6 +282,9 @@ class Search:
             group = self._queue.pop(0)
             edits = group.edits
             candidate = head.candidate(delta_of(edits, head.layout))
+            if self._breaks_syntax(edits, candidate):
+                self._set_aside(edits, head)
+                continue
             if candidate.size < head.size or (
                 candidate.size == head.size and candidate.delta.drop and candidate.key != head.key
             ):
@@ -286,6 +292,33 @@ class Search:
                 patient = self._stage is Stage.PRODUCTS
                 return Proposal(candidate, kind, mask, group, patient=patient)
             self._planner.discard(group.edits)
+
+    def _breaks_syntax(self, edits: list[Edit], candidate: Candidate) -> bool:
+        parts = [it for edit in edits for it in (edit, *edit.along)]
+        grammars = {it.path: it.grammar for it in parts if it.grammar}
+        if self._settings.structure_only and candidate.size.bytes < tuning.MAX_CHECKED_BYTES:
+            grammars = {it.path: JSON for it in parts}
+        return any(
+            syntax_errors(view_of(candidate.tree, path), grammar)
+            > syntax_errors(view_of(candidate.base, path), grammar)
+            for path, grammar in grammars.items()
+            if path in candidate.tree.layout
+        )
+
+    def _set_aside(self, edits: list[Edit], head: Tree) -> None:
+        """The parser stands in for a run. Edits that break the syntax only together are split."""
+        broken = [
+            edit
+            for edit in edits
+            if len(edits) == 1
+            or self._breaks_syntax([edit], head.candidate(delta_of([edit], head.layout)))
+        ]
+        self._memory.unparsable.update(edit.id for edit in broken)
+        self._planner.discard(broken)
+        if not broken:
+            self._planner.failed(edits, head.size.bytes, Blame())
+        self._has_set_aside = True
+        self._queue = self._queue if len(edits) == 1 else None
 
     @property
     def _is_listing_recent(self) -> bool:
@@ -314,7 +347,13 @@ class Search:
             return False
         assert self._listed
         is_quiet = not self._running and not self._merger.pending
-        if self._listed.tree is not head or self._verdicts_since:
+        if self._listed.tree is not head or self._verdicts_since or self._has_set_aside:
+            self._is_outdated = True
+        elif self._listed.wants_generation:
+            if not is_quiet:
+                return False
+            self._clues.follow(head)
+            self._merger, self._unsure = Merger(next_generation(head), self._odds), []
             self._is_outdated = True
         elif self._stage is Stage.PRODUCTS and not is_quiet:
             return False
@@ -325,7 +364,8 @@ class Search:
             if sum(hopes) > 0.5:
                 return False
             self._stage, self._is_outdated = Stage(self._stage + 1), True
-            if self._stage is Stage.CHARS and self._settings.level is not Level.CHARS:
+            self._memory.unparsable.clear()  # Other cuts may have made room for them since.
+            if self._stage is Stage.CHARS and not self._settings.looks_inside_lines:
                 self._stage = Stage.SWEEP
             if self._awaits_trace:
                 return False
@@ -352,7 +392,7 @@ class Search:
             survey.is_fresh_trace, self._is_fresh_trace = True, False
         self._is_outdated, self._verdicts_since, self._slices = False, 0, 0
         self._listed_all_at = self._listed_all_at if is_hurried else self._verdicts
-        self._listing = survey
+        self._listing, self._has_set_aside = survey, False
         self._unfinished = self._lister.list_edits(survey, is_hurried)
         if head.size.bytes < tuning.QUICK_BYTES or self._stage is Stage.PRODUCTS:
             while self._unfinished:
@@ -362,6 +402,7 @@ class Search:
 
     def _offer(self, edits: list[Edit], tree: Tree) -> None:
         head = self._merger.head()[1]
+        edits = [edit for edit in edits if edit.id not in self._memory.unparsable]
         if head is not tree:
             edits = [edit for edit in edits if not edit.is_done(head.layout)]
         is_last, is_wide = self._stage is Stage.SWEEP, self._width >= tuning.WIDE

@@ -32,8 +32,23 @@ class Settings:
     hints: frozenset[Hint] = frozenset(Hint)
     # Read every file that is cut as this language, or as "text", whatever its name.
     language: str | None = None
-    # Make only cuts that leave the file's syntax whole, and never drop the file itself.
+    # Make only cuts that leave valid JSON, and never drop the file itself.
     structure_only: bool = False
     keep_files: bool = False
     # End by trying every single line, which makes the result 1-minimal at a run for each.
     sweeps: bool = True
+    # At any level, also rewrite code where that saves lines, with its names and layout kept.
+    rewrites: bool = False
+
+    @property
+    def cuts_characters(self) -> bool:
+        return self.level is Level.CHARS
+
+    @property
+    def looks_inside_lines(self) -> bool:
+        return self.rewrites or self.cuts_characters
+
+    @property
+    def cuts_anything(self) -> bool:
+        """Whether a result need not even parse."""
+        return self.cuts_characters and not self.structure_only

@@ -18,7 +18,8 @@ class Stage(enum.IntEnum):
     PRODUCTS = 0
     STRUCTURE = 1
     CHARS = 2
-    SWEEP = 3
+    TIDY = 3
+    SWEEP = 4
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Memory:
     dynamic: set[int] = field(default_factory=set)
     # For each line that the last sweep has tried: when, counted in verdicts.
     swept: dict[int, int] = field(default_factory=dict)
+    # The edits that were meant to keep the syntax, and would not.
+    unparsable: set[int] = field(default_factory=set)
     # For each list: the most members that it was seen with.
     list_lengths: dict[int, int] = field(default_factory=dict)
 
@@ -48,6 +51,7 @@ class Survey:
     # Whether every file that may matter has an outline. If not, names prove little.
     is_complete: bool = True
     edits: list[Edit] = field(default_factory=list)  # Those of the passes so far.
+    wants_generation: bool = False  # A pass has met text that only a new one can change.
 
     @property
     def is_last(self) -> bool:

@@ -110,6 +110,25 @@ MAX_NAMESAKES = 3
 # Only the last so many places in an output are the failure's.
 MAX_PLACES = 60
 
+# Rewrites
+
+# A cut inside a line gains a line for so many bytes.
+BYTES_PER_LINE = 40
+# Nesting of so many parts, or of so many nodes in a line, is halved. Less is peeled as quickly.
+DEEP_UNITS, DEEP_NODES = 8, 5
+# Only the largest few members of a list are tried in its place. The others go by deletion first.
+MAX_LIFTED = 3
+# A definition with more uses is shorter than its copies would be.
+MAX_INLINED_USES = 6
+# Where the layout is kept, no line grows longer than this.
+LINE_WIDTH = 100
+# A tree of so few bytes is read at a glance, even without spaces.
+TINY_BYTES = 250
+# In one of so few, every character is worth a run, whatever that does to its syntax.
+EVERY_CHARACTER_BYTES = 64
+# So many syntax trees are kept, since most listings find most files unchanged.
+PARSED_FILES = 64
+
 # Reading
 
 # With more text than this in doubt, whole files are cheaper to try than to read.

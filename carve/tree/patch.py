@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from carve.tree.blobs import digest_of
 from carve.tree.delta import Delta, Spans, covers, render
+from carve.tree.generation import in_original
 from carve.tree.snapshot import Entry, Kind, Snapshot, parent_of
 from carve.tree.tree import Candidate, Tree
 
@@ -41,6 +42,8 @@ class Patcher:
         self._placed = {(path, entries[path].digest): it for path, it in patch.spans.items()}
 
     def apply(self, candidate: Candidate) -> Candidate | None:
+        if candidate.base.lineage:  # The hunks lie in the original's bytes.
+            candidate = in_original(candidate.tree).candidate()
         tree, patch = candidate.tree, self.patch
         cut: dict[str, Spans] = {}
         for path in patch.spans:

@@ -2,13 +2,16 @@
 
 import functools
 import os
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from carve.tree.blobs import Blobs, digest_of
 from carve.tree.delta import Delta, Layout, Spans, between, changed_layout, changes, render
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot
 from carve.tree.text import count_lines
+
+if TYPE_CHECKING:
+    from carve.tree.generation import Lineage
 
 
 @dataclass(frozen=True, order=True)
@@ -44,6 +47,7 @@ class Tree:
     key: int
     size: Size
     _patched: dict[str, _Share]
+    lineage: Lineage | None = None  # For a snapshot that was made from another.
 
     @staticmethod
     def of(snapshot: Snapshot, blobs: Blobs) -> Tree:
@@ -55,6 +59,25 @@ class Tree:
         size = Size(sum(e.lines for e in counted), len(counted), sum(e.size for e in counted))
         layout: Layout = dict.fromkeys(snapshot.paths, ())
         return Tree(snapshot, blobs, layout, int(snapshot.id, 16), size, {})
+
+    def uncut(self) -> Tree:
+        """The whole of its snapshot."""
+        lineage = self.lineage
+        return (
+            lineage.generation.tree(lineage.whole)
+            if lineage
+            else Tree.of(self.snapshot, self.blobs)
+        )
+
+    def renewed(self, written: dict[str, Entry], lineage: Lineage) -> Tree:
+        """For a tree that has only lost paths: a snapshot of it, with these entries written."""
+        old, key = self.snapshot, self.key
+        entries = {path: old.entries[path] for path in self.layout}
+        for path, new in written.items():
+            for it in filter(None, (entries.get(path), new)):
+                key ^= _share(path, it, it.digest, 0, 0).key
+        snapshot = Snapshot(old.origins, entries | written, old.shared)
+        return replace(Tree.of(snapshot, self.blobs), key=key, lineage=lineage)
 
     def original(self, path: str) -> bytes:
         return self.blobs.read(self.snapshot.entries[path].digest)
@@ -115,4 +138,4 @@ class Candidate:
             return base
         layout = changed_layout(base.layout, self._changed)
         patched = {p: s for p, s in (base._patched | self._shares).items() if p in layout}
-        return Tree(base.snapshot, base.blobs, layout, self.key, self.size, patched)
+        return Tree(base.snapshot, base.blobs, layout, self.key, self.size, patched, base.lineage)

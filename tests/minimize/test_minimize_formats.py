@@ -35,24 +35,27 @@ def test_json_keeps_its_spelling(shrink, save):
 }
 """
     when = " && ".join(f"grep -q {word} {{input}}" for word in ("1.50", "890123", "BUG"))
-    result = shrink({"in.json": save(text)}, "in.json", when)
+    result = shrink({"in.json": save(text)}, "in.json", when, level="lines")
     left = b"".join(result.minimized_path.read_bytes().removeprefix(BOM).split())
     assert left == rb'{"z":[1.50],"a":{"big":12345678901234567890123,"s":"\u00e9BUG\/"}}'
     assert (result.units_before, result.units_after) == (12, 6)
+    result = shrink({"in.json": save(text)}, "in.json", when, name="again")
+    left = json.loads(result.minimized_path.read_bytes(), parse_float=str, object_pairs_hook=list)
+    assert left == [("", "1.50"), ("", [("", 12345678901234567890123), ("", "BUG")])]
 
 
 @pytest.mark.parametrize("number", ["1e+16", "NaN", "-Infinity"])
 def test_json_numbers_as_python_writes_them(shrink, number):
     text = f'{{"a": {number}, "b": [1, {number}, "BUG", 2], "c": {number}}}'
     result = shrink({"in.json": text}, "in.json", f"grep -q -e '{number}, .BUG' {{input}}")
-    assert result.minimized_path.read_text() == f'{{"b": [{number}, "BUG"]}}'
+    assert result.minimized_path.read_text() == f'[{number}, "BUG"]'
 
 
 @as_saved
 def test_json_lines(shrink, save):
     text = b'{"a": 1}\n{"a": 2, "b": ["BUG", 3]}\n\n{"a": 3}\n'
     result = shrink({"in.jsonl": save(text)}, "in.jsonl", HAS_BUG)
-    assert json.loads(result.minimized_path.read_bytes()) == {"b": ["BUG"]}
+    assert json.loads(result.minimized_path.read_bytes()) == "BUG"
 
 
 def random_json(rng, leaves, depth=0):
@@ -86,7 +89,9 @@ def test_every_json_candidate_is_valid_and_the_result_is_smallest(shrink, tmp_pa
     (tmp_path / "seen").mkdir()
     when = f"cp {{input}} {tmp_path}/seen/$$"
     when += "".join(f" && grep -q '{leaf}' {{input}}" for leaf in needed)
-    result = shrink({"in.json": text}, "in.json", when)
+    result = shrink(
+        {"in.json": text}, "in.json", when, level="lines", writable=[f"{tmp_path}/seen"]
+    )
     assert json.loads(result.minimized_path.read_bytes()) == only(value, needed)
     # A run that was withdrawn may have been stopped before it copied anything.
     candidates = [data for it in (tmp_path / "seen").iterdir() if (data := it.read_bytes())]
@@ -142,7 +147,7 @@ def test_dotenv_values():
         ("a.json", '{"a": 1,\n // why\n}', {}, "line 2 column 2"),
         ("a.json", "[" * 100_000 + "]" * 100_000, {}, "nested too deeply"),
         ("a.json", "[1]".encode("utf-16"), {}, "UTF-16"),
-        ("a.json", "[1]", {"level": "chars"}, "--level is for text and files"),
+        ("a.json", "[1]", {"level": "files"}, "--level files is not for json"),
         ("a.json", "[1]", {"format": "files"}, "takes a directory"),
         ("a.json", "[1]", {"format": "env"}, "one object"),
         ("a.json", '{"A": 1}', {"format": "env"}, "A is not a string"),

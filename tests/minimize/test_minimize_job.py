@@ -19,7 +19,7 @@ def test_command_line_on_ray_records_what_it_found(carve, make_tree):
                  "--", "./check", "{input}")  # fmt: skip
     result = json.loads(done.stdout)
     assert (done.returncode, result["status"], result["final_verified"]) == (0, "completed", True)
-    assert Path(result["minimized_path"]).read_text() == '["BUG"]'
+    assert Path(result["minimized_path"]).read_text() == '"BUG"'
     assert (project / "data/in.json").read_text() == '[1, "BUG", 3]'
     assert sorted(path.name for path in project.iterdir()) == ["check", "data"]
     stored = json.loads(Path(result["path"], "result.json").read_text())

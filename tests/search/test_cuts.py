@@ -116,7 +116,7 @@ def render(name, width: int, retries=5, verbose=False) -> str:  # Draw it.
 render("panel", 80, verbose=True)
 """
     result = only(reduce_files({"a.py": source}, python_raises, level=Level.CHARS)[0])
-    assert result == b'def render():\n    box = {}\n    return box["k"]\nrender()\n'
+    assert result == b'{}["k"]'
 
 
 def test_chars_never_splits_a_character(reduce_files):
@@ -142,10 +142,10 @@ def test_the_first_member_of_a_run_is_tried_alone(reduce_files):
 
 def test_deep_json(reduce_files):
     source = "[0, " * 150 + '"BUG"' + ", 1]" * 150
-    result, _ = reduce_files(
-        {"a.json": source}, lambda f: b"BUG" in only(f), 64, structure_only=True, keep_files=True
+    result, score = reduce_files(
+        {"a.json": source}, lambda f: b"BUG" in only(f), structure_only=True, keep_files=True
     )
-    assert only(result) == b"[" * 150 + b'"BUG"' + b"]" * 150
+    assert only(result) == b'["BUG"]' and score.runs <= 12
 
 
 def test_a_parameter_goes_with_its_argument_and_its_assignment(reduce_files):

@@ -43,10 +43,12 @@ def settings_for(format: Format, level: Level | None, data: bytes) -> Settings:
     if format is Format.TEXT:
         if level is Level.FILES:
             raise CarveError("--level files leaves nothing to cut in one file")
-        return Settings(level or Level.CHARS, _HINTS, "text", keep_files=True)
+        return Settings(level or Level.CHARS, _HINTS, keep_files=True)
+    if format is Format.JSON and level in (None, Level.LINES, Level.CHARS):
+        return Settings(level or Level.CHARS, _HINTS, "json", structure_only=True, keep_files=True)
     if level:
-        raise CarveError(f"--level is for text and files: {format} loses whole {format.unit}s")
-    if format is Format.JSON or is_json(data):
+        raise CarveError(f"--level {level} is not for {format}, which loses whole {format.unit}s")
+    if is_json(data):
         return Settings(Level.LINES, _HINTS, "json", structure_only=True, keep_files=True)
     return Settings(Level.LINES, _HINTS, "text", keep_files=True)
 

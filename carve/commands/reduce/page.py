@@ -130,7 +130,8 @@ def _files(tree: Tree, sharing: Sharing) -> list[str]:
         else:
             room -= len(data)
             # From the original, since a cut may have left only a piece of a secret.
-            data = render(sharing.redactor.blank(tree.original(path)), tree.layout[path])
+            blank = sharing.redactor.blank  # And again, since a rewrite may have copied one.
+            data = blank(render(blank(tree.original(path)), tree.layout[path]))
             body = fenced(decode(data), file_type(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:

@@ -11,7 +11,7 @@ It need not be right, since every edit is run before it is kept. Nor need it lea
 may not be cut, or edits that were rejected: `Survey.allows` and the planner do that for all passes.
 """
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from carve.search.assessment import Assessment
@@ -21,7 +21,11 @@ from carve.search.passes.dead import dead_edits
 from carve.search.passes.files import file_edits, product_edits
 from carve.search.passes.lines import sweep_edits
 from carve.search.passes.live import live_edits
-from carve.search.settings import Level
+from carve.search.passes.nesting import nesting_edits
+from carve.search.rewrites.inlining import inlining_edits
+from carve.search.rewrites.nodes import node_edits
+from carve.search.rewrites.tidying import fold_edits, name_edits, space_edits, token_edits
+from carve.search.settings import Level, Settings
 from carve.search.survey import Stage
 
 
@@ -29,19 +33,32 @@ from carve.search.survey import Stage
 class Pass:
     edits: Callable[[Assessment], Iterable[Edit]]
     level: Level  # The coarsest at which it runs.
-    stages: Container[Stage]
+    stages: Sequence[Stage]
     reads_files: bool = True
     # It needs each live unit's odds. A hurried listing keeps its last edits instead.
     is_costly: bool = False
+    keeps_layout: bool = False  # So it also runs at any level where rewrites are asked for.
+
+    def suits(self, settings: Settings) -> bool:
+        return settings.level.reaches(self.level) or (self.keeps_layout and settings.rewrites)
 
 
-_AFTER_PRODUCTS = (Stage.STRUCTURE, Stage.CHARS, Stage.SWEEP)
+def _from(first: Stage) -> tuple[Stage, ...]:
+    return tuple(stage for stage in Stage if stage >= first)
+
 
 PASSES = (
     Pass(product_edits, Level.FILES, (Stage.PRODUCTS,), reads_files=False),
-    Pass(live_edits, Level.BLOCKS, _AFTER_PRODUCTS, is_costly=True),
-    Pass(dead_edits, Level.BLOCKS, _AFTER_PRODUCTS),
-    Pass(file_edits, Level.FILES, _AFTER_PRODUCTS, reads_files=False),
-    Pass(char_edits, Level.CHARS, (Stage.CHARS, Stage.SWEEP)),
+    Pass(live_edits, Level.BLOCKS, _from(Stage.STRUCTURE), is_costly=True),
+    Pass(dead_edits, Level.BLOCKS, _from(Stage.STRUCTURE)),
+    Pass(file_edits, Level.FILES, _from(Stage.STRUCTURE), reads_files=False),
+    Pass(nesting_edits, Level.BLOCKS, _from(Stage.STRUCTURE), is_costly=True),
+    Pass(node_edits, Level.CHARS, _from(Stage.CHARS), keeps_layout=True),
+    Pass(inlining_edits, Level.CHARS, _from(Stage.CHARS), keeps_layout=True),
+    Pass(char_edits, Level.CHARS, _from(Stage.CHARS)),
+    Pass(fold_edits, Level.CHARS, _from(Stage.TIDY), keeps_layout=True),
+    Pass(token_edits, Level.CHARS, _from(Stage.TIDY)),
+    Pass(name_edits, Level.CHARS, _from(Stage.TIDY)),
+    Pass(space_edits, Level.CHARS, _from(Stage.TIDY)),
     Pass(sweep_edits, Level.FILES, (Stage.SWEEP,), reads_files=False),
 )

@@ -1,121 +1,72 @@
-"""Cuts inside lines: syntax nodes, then tokens, then the characters of strings and plain text."""
+"""Cuts of text that has no syntax: words first, then the characters of those that stay.
+
+That is all of a file in no known language, and the strings and comments of the others. At the very
+end it is their code too, since many a tool fails before it would notice.
+"""
 
 import re
 from collections.abc import Iterator
 
-from ast_grep_py import SgNode
-
-from carve.languages.json import JSON
-from carve.languages.language import TEXT, Shape
+from carve.languages.language import TEXT
 from carve.search import kinds, tuning
 from carve.search.assessment import Assessment
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
 from carve.search.reading.outline import Outline, run_length
-from carve.search.reading.syntax import extent, parse
+from carve.search.rewrites.source import sources
 from carve.search.survey import Survey
 
 _TOKEN = re.compile(r"[ \t]*(?:\w+|\S)|[ \t\r]+|\n")
 # One character of UTF-8, or else one byte.
 _CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{1,3}|.", re.DOTALL)
-_STRING_TEXT = ("string_content", "string_fragment", "interpreted_string_literal_content")
-_WRAPPING = re.compile(r"binary|boolean|unary|not_op|conditional|ternary|parenthesized|cast|await")
-_OPTIONAL_FIELDS = ("type", "return_type", "value", "superclasses")
+_PROSE = re.compile(r"\w*(?:comment|_content|_fragment|text|_pattern)|preproc_arg|word|ERROR")
+
+_Range = tuple[int, int]
 
 
 def char_edits(assessed: Assessment) -> Iterator[Edit]:
     survey = assessed.survey
+    parsed = {it.view.path: it.syntax for it in sources(survey) if it.syntax.language is not TEXT}
     for path, outline in survey.outlines.items():
-        if survey.may_cut(path) and not outline.view.is_wide:
-            yield from _CharEdits(survey, outline).edits()
+        view = outline.view
+        if not survey.may_cut(path) or view.is_wide:
+            continue
+        whole, text = (view.first, len(view.data)), _Pieces(survey, outline)
+        if syntax := parsed.get(path):
+            for node in syntax.nodes:
+                if not node.children and _PROSE.fullmatch(node.kind):
+                    yield from text.words(kinds.UNKNOWN.of("string"), (node.start, node.end))
+            if survey.is_last and survey.settings.cuts_anything:
+                yield from text.words(kinds.BREAKS_SYNTAX.of("token"), whole)
+        elif not survey.settings.structure_only:
+            yield from text.words(kinds.UNKNOWN.of("token"), whole)
 
 
-class _CharEdits:
+class _Pieces:
     def __init__(self, survey: Survey, outline: Outline) -> None:
-        self.survey, self.outline, self.view = survey, outline, outline.view
+        self.view, self.name, self.rejected = outline.view, outline.name, survey.memory.rejected
+        self.is_tiny = survey.tree.size.bytes <= tuning.EVERY_CHARACTER_BYTES
 
-    def edits(self) -> Iterator[Edit]:
-        text, language = self.view.text, self.outline.language
-        if language is not TEXT and len(text) < tuning.MAX_PARSED_BYTES:
-            nodes = [parse(text, language)]
-            for node in nodes:
-                nodes += node.children()
-                yield from self._syntax(node)
-            if not self.survey.settings.structure_only:
-                for token in _TOKEN.finditer(text, self.view.first):
-                    if token[0].strip():
-                        start = token.end() - len(token[0].lstrip())
-                        yield self._edit(kinds.CODE_TOKEN, [(start, token.end())], 0.2)
-        else:
-            tokens = [token.span() for token in _TOKEN.finditer(text, self.view.first)]
-            yield from self._pieces("token", tokens, split=True)
+    def words(self, kind: EditKind, where: _Range) -> Iterator[Edit]:
+        return self._runs(kind, [it.span() for it in _TOKEN.finditer(self.view.text, *where)])
 
-    def _syntax(self, node: SgNode) -> Iterator[Edit]:
-        kind, (start, end) = node.kind(), extent(node)
-        if start == end:
-            return
-        if kind in self.outline.language.kinds[Shape.COMMENT]:
-            start = len(self.view.text[:start].rstrip(" \t"))
-            yield self._edit(kinds.COMMENT_IN_A_LINE, [(start, end)])
-        elif kind in _STRING_TEXT:
-            yield from self._pieces("string", [(start, end)], split=True)
-        children = node.children()
-        named = [extent(child) for child in children if child.is_named()]
-        if self.outline.language is JSON:
-            return
-        # A member of a list goes with the comma on one side of it.
-        for at, child in enumerate(children):
-            if child.is_named():
-                first, last = extent(child)
-                after = children[at + 1 : at + 3]
-                if after and after[0].kind() == ",":
-                    last = extent(after[1])[0] if len(after) > 1 else extent(after[0])[1]
-                elif at > 1 and children[at - 1].kind() == ",":
-                    first = extent(children[at - 1])[0]
-                elif not (len(named) == 1 and children[0].kind() in "([{" and at):
-                    continue
-                edit = self._edit(kinds.LIST_MEMBER, [(first, last)])
-                if self.survey.is_last:  # As with lines, a cut anywhere may have freed it.
-                    edit.id, edit.is_required = hash((self.survey.tree.key, edit.id)), True
-                    edit.kind = kinds.LIST_MEMBER_AGAIN
-                yield edit
-        if _WRAPPING.search(kind) or kind in ("call", "call_expression"):
-            arguments = node.field("arguments")
-            for first, last in map(extent, arguments.named_children()) if arguments else named:
-                yield self._edit(kinds.OPERAND, [(start, first), (last, end)])
-        if (
-            "parameter" in kind
-            or "definition" in kind
-            or kind in ("assignment", "keyword_argument")
-        ):
-            for name in _OPTIONAL_FIELDS:
-                if (part := node.field(name)) and (first := extent(part)[0]) > start:
-                    before = max((last for _, last in named if last <= first), default=first)
-                    yield self._edit(
-                        kinds.ANNOTATION._replace(why=name), [(before, extent(part)[1])]
-                    )
-
-    def _pieces(self, what: str, pieces: list[tuple[int, int]], split: bool) -> Iterator[Edit]:
-        """Each piece, or each run of them, and the characters of the pieces that stayed."""
-        step = run_length(len(pieces))
-        kind = kinds.UNKNOWN.of(what).among(-(-len(pieces) // step))
+    def _runs(self, kind: EditKind, pieces: list[_Range]) -> Iterator[Edit]:
+        """Each piece, or each run of them, and the parts of those that stayed."""
+        view, step = self.view, run_length(len(pieces))
+        is_code = kind.why == kinds.BREAKS_SYNTAX.why
+        likely = kind if is_code else kind.among(-(-len(pieces) // step))
         for at in range(0, len(pieces), step):
             start, end = pieces[at][0], pieces[at : at + step][-1][1]
-            edit = self._edit(kind, [(start, end)])
-            yield edit
-            if split and edit.id in self.survey.memory.rejected:
-                if step > 1:
-                    yield from self._pieces(what, pieces[at : at + step], split)
-                elif (
-                    len(
-                        chars := [c.span() for c in _CHARACTER.finditer(self.view.data, start, end)]
-                    )
-                    > 1
-                ):
-                    yield from self._pieces("character", chars, split=False)
-
-    def _edit(self, kind: EditKind, ranges: list[tuple[int, int]], reach: float = 1) -> Edit:
-        spans = tuple(self.view.cut(start, end) for start, end in ranges if start < end)
-        size = sum(end - start for start, end in ranges)
-        name = hash((self.outline.seed, *(offset for span in spans for offset in span[:2])))
-        return Edit(name, kind, self.view.path, spans, size / 40, reach)
+            joins_lines = is_code and view.text[start:end] == "\n" and end < len(view.text)
+            if joins_lines or not view.can_replace(start, end, b""):
+                continue
+            span = view.cut(start, end)
+            name = hash((self.name(span[0]), self.name(span[1] - 1)))
+            gain = (end - start) / tuning.BYTES_PER_LINE
+            yield Edit(name, likely, view.path, (span,), gain, is_required=is_code and self.is_tiny)
+            if name in self.rejected and step > 1:
+                yield from self._runs(kind, pieces[at : at + step])
+            elif name in self.rejected:
+                characters = [it.span() for it in _CHARACTER.finditer(view.data, start, end)]
+                if len(characters) > 1:
+                    yield from self._runs(kind.of("character"), characters)

@@ -13,7 +13,6 @@ from carve.search.reading.syntax import extent, find_all, parse
 _NAMED_MEMBER = re.compile(r"[(,]\s*\w+(?::[^=]+)?=[^=]")
 _RETURNS_VALUE = re.compile(r"\s*return\s*[^\s;]")
 _HEADER_FIELDS = ("condition", "name", "value")
-_LISTS = {Shape.ITEMS: Part.ITEM, Shape.ARGUMENTS: Part.ARGUMENT, Shape.PARAMETERS: Part.PARAMETER}
 
 # Whether anything between two original offsets ran, if that is known.
 Ran = Callable[[int, int], bool | None]
@@ -33,7 +32,6 @@ class _Outliner:
         self.outline, self.masked, self.view = outline, outline.masked, outline.view
         self.language = language = outline.language
         self.kinds, self.parts = language.kinds, language.parts
-        self.lists = {kind: part for shape, part in _LISTS.items() for kind in self.kinds[shape]}
 
     def add_members(
         self, nodes: Sequence[SgNode], parent: Unit, body: Body, part: Part | None, depth: int
@@ -139,7 +137,7 @@ class _Outliner:
             if len(members) == 1 and members[0].kind() == "statement_list":
                 members = members[0].named_children()
             self._add_arm(members, unit, depth)
-        elif part := self.lists.get(kind):
+        elif part := self.language.lists.get(kind):
             is_one_line = self.masked.find("\n", start, end) < 0
             body = Body(
                 strict_commas=not self.language.allows_last_comma

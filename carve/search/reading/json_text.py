@@ -1,15 +1,13 @@
 """Outlining JSON and JSON Lines. Python's own scanner finds where each value ends."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from carve.languages import json
 from carve.languages.language import Part
 from carve.search.reading.outline import Body, Member, Outline, Unit, run_length
 
-# Only extents matter, so numbers are not converted, however long they are.
-_DECODER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
 _SPACE = re.compile(r"\s*")
 _COLON = re.compile(r"\s*:\s*")
 _COMMA = re.compile(r"(\s*,)\s*")
@@ -27,7 +25,7 @@ def read_json(outline: Outline) -> bool:
     """Say whether the text is JSON. If it is not, nothing is added."""
     text = outline.masked
     try:
-        documents = list(_documents(text))
+        documents = [_Item(start, start, end, None, end) for start, end in json.documents(text)]
     except ValueError, RecursionError:
         return False
     pending = [(outline.root, documents[0].start)] if len(documents) == 1 else []
@@ -55,20 +53,12 @@ def _add(outline: Outline, parent: Unit, items: list[_Item]) -> list[tuple[Unit,
     return inner
 
 
-def _documents(text: str) -> Iterator[_Item]:
-    at = _after_space(text, 0)
-    while at < len(text):
-        end = _DECODER.raw_decode(text, at)[1]
-        yield _Item(at, at, end, None, end)
-        at = _after_space(text, end)
-
-
 def _items(text: str, opening: int) -> Iterator[_Item]:
     at = _after_space(text, opening + 1)
     while text[at] not in "]}":
-        value, end = at, _DECODER.raw_decode(text, at)[1]
+        value, end = at, json.DECODER.raw_decode(text, at)[1]
         if text[opening] == "{" and (colon := _COLON.match(text, end)):
-            value, end = colon.end(), _DECODER.raw_decode(text, colon.end())[1]
+            value, end = colon.end(), json.DECODER.raw_decode(text, colon.end())[1]
         comma = _COMMA.match(text, end)
         following = comma.end() if comma else _after_space(text, end)
         yield _Item(at, value, end, comma.end(1) if comma else None, following)

@@ -4,6 +4,7 @@ Offsets here count characters of the view, unless they are in a `Span`.
 """
 
 import bisect
+import functools
 import re
 import zlib
 from collections.abc import Hashable, Iterator
@@ -70,7 +71,7 @@ class Unit:
     id: int = 0
 
     def __post_init__(self) -> None:
-        self.id = unit_id(self.outline.seed, self.anchor)
+        self.id = self.outline.name(self.anchor)
 
     @property
     def siblings(self) -> int:
@@ -102,7 +103,6 @@ class Unit:
 class Outline:
     def __init__(self, view: View, language: Language) -> None:
         self.view, self.path, self.language = view, view.path, language
-        self.seed = path_seed(view.path)
         self.masked = view.text  # With comments turned into spaces, line breaks included.
         self.strings: list[tuple[int, int]] = []  # Those that span lines.
         self.star_imports: list[str] = []
@@ -139,6 +139,13 @@ class Outline:
         parent.children.append(unit)
         self.units.append(unit)
         return unit
+
+    def name(self, offset: int) -> int:
+        """An id for an original offset, which is the same in every generation."""
+        path, lineage = self.path, self.view.lineage
+        if lineage and offset >= 0:
+            path, offset = lineage.origin(path, offset)
+        return unit_id(path_seed(path), offset)
 
     def prune(self, spans: Spans) -> bool:
         """Take out the units that have been cut, which is far quicker than reading the file again.
@@ -186,6 +193,7 @@ class Outline:
         return (first, rest.end()) if rest else None
 
 
+@functools.lru_cache(maxsize=1024)
 def path_seed(path: str) -> int:
     """The same in every process, unlike `hash`."""
     return zlib.crc32(fsencode(path))

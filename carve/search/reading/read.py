@@ -12,16 +12,15 @@ from carve.search.reading.json_text import read_json
 from carve.search.reading.layout import read_layout
 from carve.search.reading.names import add_names
 from carve.search.reading.outline import Outline, Unit
+from carve.search.reading.syntax import is_slow_to_parse
 from carve.search.reading.view import View
 from carve.search.settings import Hint, Settings
 
 _BLANK_LINES = re.compile(r"(?m)^(?:[ \t\r\f]*\n)+|^[ \t]+\Z")
-_LONG_LINE = re.compile(r"(?m)^.{50000}")
 
 
 def has_grammar(view: View, language: Language) -> bool:
-    # The parser counts each node's column from the start of its line.
-    return not view.is_wide and (language is JSON or not _LONG_LINE.search(view.text))
+    return not view.is_wide and (language is JSON or not is_slow_to_parse(view.text))
 
 
 def read(view: View, settings: Settings, ran: Ran | None = None) -> Outline:

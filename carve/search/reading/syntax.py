@@ -1,6 +1,7 @@
 """Parsing a file, and telling whether it still parses."""
 
 import functools
+import re
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -8,6 +9,8 @@ from carve.languages import language_of
 from carve.languages.language import TEXT, Language, Shape
 from carve.search import tuning
 from carve.search.reading.view import View
+
+_LONG_LINE = re.compile(r"(?m)^.{50000}")
 
 
 def parse(text: str, language: Language) -> SgNode:
@@ -41,11 +44,24 @@ def _known(language: Language, kinds: frozenset[str]) -> list[str]:
     return sorted(filter(is_known, kinds))
 
 
-def syntax_errors(view: View) -> int:
+def is_slow_to_parse(text: str) -> bool:
+    """The parser counts each node's column from the start of its line."""
+    return bool(_LONG_LINE.search(text))
+
+
+def syntax_errors(view: View, language: Language | None = None) -> int:
     """Only a change in the answer means anything: the file may be newer than either parser."""
-    language = language_of(view.path, view.text)
+    language = language or language_of(view.path, view.text)
     if view.is_wide or len(view.data) > tuning.MAX_CHECKED_BYTES or language is TEXT:
         return 0
-    if language.compiles and language.compiles(language.parsable(view.text)):
+    return _errors(view.text, language)
+
+
+@functools.lru_cache(maxsize=tuning.PARSED_FILES)
+def _errors(text: str, language: Language) -> int:
+    if language.compiles and language.compiles(language.parsable(text)):
         return 0
-    return bool(language.compiles) + len(parse(view.text, language).find_all(kind="ERROR"))
+    root = parse(text, language)
+    # The parser makes up a token that it misses, and gives it no text.
+    missing = root.find_all(regex="^$") if text.strip() else []
+    return bool(language.compiles) + len(root.find_all(kind="ERROR")) + len(missing)

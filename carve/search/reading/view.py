@@ -5,6 +5,7 @@ import codecs
 import functools
 
 from carve.tree.delta import Span, Spans, pieces
+from carve.tree.generation import Lineage
 from carve.tree.text import is_wide, line_starts
 
 # One character for each byte, so that offsets agree whatever the encoding is.
@@ -12,8 +13,10 @@ _ASCII = bytes(range(128)) + b"_" * 128
 
 
 class View:
-    def __init__(self, path: str, original: bytes, spans: Spans) -> None:
-        self.path = path
+    def __init__(
+        self, path: str, original: bytes, spans: Spans, lineage: Lineage | None = None
+    ) -> None:
+        self.path, self.lineage = path, lineage
         parts = list(pieces(original, spans))
         self.data = b"".join([text for _, _, text in parts])
         self.mends = {start for start, _, text in spans if text}  # Their original offsets.
@@ -55,6 +58,14 @@ class View:
 
     def cut(self, start: int, end: int, text: bytes = b"") -> Span:
         return (self.start(start), self.end(end), text)
+
+    def can_replace(self, start: int, end: int, text: bytes) -> bool:
+        """A span can only swallow text that an earlier one put in, and not change it."""
+        first, last = (bisect.bisect_right(self._offsets, at) - 1 for at in (start, end - 1))
+        ends = [*self._offsets[last + 1 : last + 2], len(self.data)]
+        is_mend = [not self._ranges[piece][2] for piece in (first, last)]
+        is_split = (is_mend[0] and start > self._offsets[first]) or (is_mend[1] and end < ends[0])
+        return not is_split and not (text and first == last and is_mend[0])
 
     def anchor(self, line: int) -> int | None:
         """The original offset of the first mark on a line, which no dedent removes."""

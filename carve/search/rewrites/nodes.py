@@ -1,0 +1,163 @@
+"""Deleting a node, lifting one of its descendants, or replacing it by the simplest of its kind.
+
+The largest nodes come first. One that may yet go whole is not looked into until it has stayed.
+"""
+
+from collections.abc import Iterator
+
+from carve.languages.language import TEXT, Part
+from carve.search import kinds, tuning
+from carve.search.assessment import Assessment
+from carve.search.edit import Edit
+from carve.search.kinds import EditKind
+from carve.search.passes.nesting import jump, lifted
+from carve.search.rewrites.source import BRACKETS, WORD, Category, Change, Node, Source, sources
+
+_PAIRS = BRACKETS | {quote: quote for quote in "'\"`"}
+
+
+def node_edits(assessed: Assessment) -> Iterator[Edit]:
+    defined = {
+        name for it in assessed.survey.outlines.values() for u in it.units for name in u.names
+    }
+    for source in sources(assessed.survey):
+        yield from _NodeEdits(source, defined).all()
+
+
+class _NodeEdits:
+    def __init__(self, source: Source, defined: set[str]) -> None:
+        self.source, self.syntax, self.survey = source, source.syntax, source.survey
+        self.language, self.defined = source.outline.language, defined
+        self.seen: set[tuple[Change, ...]] = set()
+        self.edits: list[Edit] = []
+
+    def all(self) -> list[Edit]:
+        pending = [(self.syntax.root, 1.0)]
+        for parent, outer in pending:
+            for node in filter(self._matters, parent.children):
+                reach = outer * self._delete(node, outer)
+                reach *= self._simplify(node, reach)
+                self._lift(node, reach)
+                if reach >= tuning.MIN_REACH:
+                    pending.append((node, reach))
+        return self.edits
+
+    def _matters(self, node: Node) -> bool:
+        """Where the layout is kept, a line is changed only if that may free another."""
+        if not node.is_named or self.survey.settings.cuts_characters:
+            return node.is_named
+        text = self.syntax.text[node.start : node.end]
+        return "\n" in text or not self.defined.isdisjoint(WORD.findall(text))
+
+    def _add(self, kind: EditKind, changes: list[Change], reach: float) -> float:
+        """Return the chance that the edit leaves the node as it is."""
+        if tuple(changes) in self.seen or not (edit := self.source.edit(kind, changes, reach)):
+            return 1
+        self.seen.add(tuple(changes))
+        is_swept = self.survey.is_last and self.survey.settings.cuts_characters
+        if is_swept and kind.what == kinds.LIST_MEMBER.what and edit.grammar:
+            # As with lines, a cut anywhere may have freed it.
+            edit.id, edit.is_required = hash((self.survey.tree.key, edit.id)), True
+            edit.kind = kinds.LIST_MEMBER_AGAIN
+        self.edits.append(edit)
+        return 1 if edit.id in self.survey.memory.rejected else self.survey.odds.risk(edit.kind)
+
+    def _delete(self, node: Node, reach: float) -> float:
+        parent, syntax = node.parent, self.syntax
+        assert parent
+        is_fixed = self.survey.settings.structure_only and node.kind != "escape_sequence"
+        if is_fixed or self.source.unit(node):
+            return 1
+        marks = {child.kind for child in parent.children[:3]}
+        if node.kind.endswith("comment"):
+            kind = kinds.COMMENT_IN_A_LINE
+        elif "," in marks or parent.kind in self.language.lists or syntax.is_list(parent):
+            kind = kinds.LIST_MEMBER.among(len(parent.named))
+        elif len(node) == len(parent):
+            return 1
+        else:
+            kind = kinds.OPTIONAL_PART
+        for change in syntax.deletions(node):
+            stays, edit = self._add(kind, [change], reach), self.source.edit(kind, [change])
+            if edit and edit.grammar:
+                return stays
+        return 1
+
+    def _simplify(self, node: Node, reach: float) -> float:
+        """Each text is tried once the one before it has failed."""
+        syntax, language, parent = self.syntax, self.language, node.parent
+        assert parent
+        if node is parent.field("name", "key") or parent.kind == "expression_statement":
+            return 1
+        text, texts = syntax[node], list[bytes]()
+        kind = kinds.SIMPLER_NAME if node.is_name else kinds.SIMPLER_VALUE
+        match syntax.category(node):
+            case _ if parent.parent and parent.parent.field("superclasses") is parent:
+                texts, kind = [language.simplest_type], kinds.SIMPLER_TYPE
+            case Category.EXPRESSION if language is not TEXT:
+                texts = [b"0", b"1"] if text[:1].isdigit() else [b"0"]
+            case Category.TYPE:
+                texts, kind = [language.simplest_type], kinds.SIMPLER_TYPE
+            case Category.STATEMENT if not syntax.is_list(parent) or len(parent.named) == 1:
+                if self.survey.settings.cuts_characters:
+                    texts = [language.simplest_statement]
+        simpler = [[(node.start, node.end, it)] for it in texts if len(it) < len(text)]
+        is_pair = chr(text[-1]) == _PAIRS.get(chr(text[0]))
+        if is_pair and (len(node.named) != 1 or node.kind.endswith(("string", "literal"))):
+            simpler.insert(1, [(node.start + 1, node.end - 1, b"")] * (len(text) > 2))
+        for changes in simpler:
+            if (stays := self._add(kind, changes, reach)) < 1:
+                return stays
+        return 1
+
+    def _lift(self, node: Node, reach: float) -> None:
+        syntax, category = self.syntax, self.syntax.category(node)
+        if not category:
+            return
+
+        def lift(kind: EditKind, start: int, end: int, ending: bytes = b"") -> float:
+            ranges = lifted(syntax.text, node.start, node.end, start, end)
+            changes = [syntax.gap(*it) for it in ranges]
+            if ending and end < node.end:
+                is_there = syntax[node].endswith(ending)
+                changes[-1] = (end, node.end - 1, b"") if is_there else (end, node.end, ending)
+            return self._add(kind, changes, reach)
+
+        inner = self._nearest(node, category)
+        chain = self._chain(node, category) if inner else []
+        if len(chain) >= tuning.DEEP_NODES:
+            jump(chain, lambda it: lift(kinds.DEEP_NODE, it.start, it.end) < 1)
+        for other in sorted(inner, key=len, reverse=True)[: tuning.MAX_LIFTED]:
+            is_most = 2 * len(other) > len(node)
+            lift(kinds.MAIN_OPERAND if is_most else kinds.OPERAND, other.start, other.end)
+        if self.language is TEXT:
+            lift(kinds.BRACKETS, node.start + 1, node.end - 1)
+        if category is Category.STATEMENT:
+            for block in (node, *node.named):
+                if syntax.is_list(block) and len(block.named) > 1:
+                    lift(kinds.STATEMENTS, block.named[0].start, block.named[-1].end)
+            if node.kind != "expression_statement" and syntax.part(node) is not Part.IMPORT:
+                for other in self._nearest(node, Category.EXPRESSION)[: tuning.MAX_LIFTED]:
+                    if other.children:
+                        lift(kinds.CONDITION, other.start, other.end, self.language.terminator)
+
+    def _nearest(self, node: Node, category: Category) -> list[Node]:
+        """The outermost descendants of a category."""
+        found, pending = [], list(node.named)
+        for other in pending:
+            assert other.parent
+            is_target = "assignment" in other.parent.kind or other.parent.kind == "pair"
+            is_key = is_target and other is other.parent.named[0]
+            if self.syntax.category(other) is category and len(other) < len(node):
+                found += [other] * (not is_key)
+            elif self.syntax.category(other) is not Category.STATEMENT or len(other) == len(node):
+                pending += other.named
+        return found
+
+    def _chain(self, node: Node, category: Category) -> list[Node]:
+        """Its descendants of a category, each the largest in the one before."""
+        chain = []
+        while node.named:
+            node = max(node.named, key=len)
+            chain += [node] * (self.syntax.category(node) is category)
+        return chain
