@@ -122,8 +122,8 @@ class TestFinder:
         test = TestId(test.file or named[0][1].file, named[0][1].name)
         return Narrowed(test, replace(choice, runner=runner, tests=(test,)), seen)
 
-    async def narrow(self, whole: Observation, hint: TestChoice | None = None) -> Narrowed | None:
-        """`whole` is a run of all tests. `hint` is what an earlier search found."""
+    async def narrow(self, whole: Observation) -> Narrowed | None:
+        """`whole` is a run of all tests."""
         report, failed = whole.suite, failing_tests(self._asked, whole)
         if not report or not failed or self._asked.hang:
             return None
@@ -140,10 +140,10 @@ class TestFinder:
                 assert alone.suite
                 is_futile = runner.counts_passes and alone.suite.count >= report.count
                 return None if is_futile else Narrowed(test, choice, alone)
-        return await self._in_company(report, choice, alone, hint) if len(failed) == 1 else None
+        return await self._in_company(report, choice, alone) if len(failed) == 1 else None
 
     async def _in_company(
-        self, report: SuiteReport, choice: TestChoice, alone: Observation, hint: TestChoice | None
+        self, report: SuiteReport, choice: TestChoice, alone: Observation
     ) -> Narrowed | None:
         (test,) = choice.tests
         has_run = has_passed(alone, test) or bool(alone.suite and any(alone.suite.failed))
@@ -156,8 +156,8 @@ class TestFinder:
                 else None
             )
 
-        found = await attempt(hint) if hint and test in hint.tests else None
-        if not found and choice.files and choice.names:
+        found = None
+        if choice.files and choice.names:
             found = await attempt(replace(choice, loads_all=True))
         if not found and has_run:
             found = await self._search_order(report, choice, alone)

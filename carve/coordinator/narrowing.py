@@ -14,7 +14,7 @@ from carve.coordinator.judge import Judge
 from carve.coordinator.other_tests import without_other_tests
 from carve.coordinator.pace import Pace
 from carve.coordinator.sampler import OutOfRuns, end
-from carve.oracle.criteria import Outcome
+from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.observation import Observation
 from carve.oracle.selecting import RUNNERS
 from carve.oracle.suite import SuiteReport, TestChoice, TestId
@@ -85,6 +85,12 @@ class Narrowing:
         whole = self._history.whole.candidate()
         if not self._is_on or self.found:
             return await admission.first_run(self._pool, task, whole)
+        # A reduction that is resumed has had its run of the suite.
+        if earlier := self._judge.cache.recall("narrowed", Narrowed):
+            seen = await admission.first_run(self._pool, replace(task, tests=earlier.choice), whole)
+            if self._is_resumable(seen):
+                self._adopt(replace(earlier, seen=seen))
+                return seen
         self._judge.change_task(tests=TestChoice())
         running: asyncio.Task[Observation] = self._pool.start(
             admission.first_run(self._pool, replace(task, tests=TestChoice()), whole)
@@ -113,8 +119,7 @@ class Narrowing:
         is_flaky = judge.policy.asked.allow_flaky
         tries, rounds = (FLAKY_TRIES, _FLAKY_ROUNDS + 2 * len(runs)) if is_flaky else (1, 1)
         finder = self._finder(replace(judge.task, sandbox=sandbox), tries, rounds)
-        hint = judge.cache.recall("tests", TestChoice)
-        if judge.sampler.runs_left >= _LEAST_RUNS and (found := await finder.narrow(whole, hint)):
+        if judge.sampler.runs_left >= _LEAST_RUNS and (found := await finder.narrow(whole)):
             self._adopt(found)
             return found.seen
         self._watch_all(whole)
@@ -144,7 +149,8 @@ class Narrowing:
             judge.refuse_new_failures(runs)
         if not found:
             return
-        judge.cache.note("tests", found.choice)
+        if not self.is_early:
+            judge.cache.note("narrowed", found)
         show = RUNNERS[found.choice.runner].show
         if found.alone:
             judge.add_check(_alone_check(found, found.alone), found.alone)
@@ -186,6 +192,7 @@ class Narrowing:
                 raise Misled
             if fingerprint and not fingerprint.matches(whole.failures):
                 raise Misled
+            self._judge.cache.note("narrowed", self.found)
 
     async def stop_whole_run(self) -> None:
         """With no time left to wait for it, the last check must speak for the user's command."""
@@ -232,6 +239,11 @@ class Narrowing:
             f"Going back to {plural(history.best.size.lines, 'line')}."
         )
 
+    def _is_resumable(self, seen: Observation) -> bool:
+        """Whether a run shows the failure that an earlier attempt, if any, was locked onto."""
+        earlier = self._judge.cache.recall("criteria", Criteria)
+        return (earlier or self._asked).judge(seen) is Outcome.TARGET
+
     def _finder(self, task: Task, tries: int = 1, rounds: int = 1) -> TestFinder:
         judge, whole, pace = self._judge, self._history.whole, self._judge.pace
         task = replace(task, criteria=self._asked)
@@ -252,7 +264,8 @@ class Narrowing:
             await asyncio.sleep(_WATCH_SECONDS)
             if test := next((it for it in reported.failed if it and it not in tried), None):
                 tried.add(test)
-                if found := await finder.try_early(reported, test):
+                found = await finder.try_early(reported, test)
+                if found and self._is_resumable(found.seen):
                     return found
             for node in self._pool.nodes:
                 reported = unpack(SuiteReport, await node.host.call("failed_so_far", b""))

@@ -168,7 +168,7 @@ class TestFile:
                 yield (outer := (*outer, found))
                 if not found.is_group:
                     continue
-                node = node.field("definition") or node
+            node = node.field("definition") or node  # What Python's decorators stand before.
             if node.kind() != "function_definition":
                 pending += [(it, outer) for it in reversed(node.children()) if not it.is_leaf()]
 

@@ -73,7 +73,7 @@ CASES = {
     "one-of-300": made_up("", 7),
     "polluter-of-300": made_up("shop.RATE = 2", 3),
     "marshmallow": Project(
-        sdist("marshmallow", "4.0.0"),
+        sdist("marshmallow", "4.1.0"),
         "env PYTHONPATH=src pytest",
         fault=("src/marshmallow/validate.py", "length > self.max", "length >= self.max"),
     ),

@@ -36,7 +36,7 @@ RUNNER = TestRunner(
     identify=_identify,
     arguments=lambda choice: [word for name in choice.names for word in ("-k", name)],
     steer=lambda choice, _root: Steering({}, choice.order, "python"),
-    passed=r"^Ran (\d+) tests? in .*\n\nOK$",
+    passed=r"^Ran (\d+) tests? in .*\n\n(?!OK \(skipped)",
     separator=".",
     in_file="",
 )

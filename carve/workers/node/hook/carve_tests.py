@@ -179,16 +179,17 @@ class _AfterImport:
         self._changes = changes
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        change = self._changes.pop(name, None)
+        change = self._changes.get(name)
         if not change:
             return None
-        finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+        finders = (it for it in sys.meta_path if it is not self and hasattr(it, "find_spec"))
         spec: Any = next(filter(None, (it.find_spec(name, path, target) for it in finders)), None)
         if spec is None or not hasattr(spec.loader, "path"):  # Other loaders are shared.
             return spec
         execute = spec.loader.exec_module
 
         def execute_and_change(module: Any) -> None:
+            self._changes.pop(name, None)  # Not sooner: `python -m` looks for a module twice.
             execute(module)
             if name == "_pytest.config":
                 self._changes.pop("unittest", None)
