@@ -25,7 +25,6 @@ from carve.search.slice.statements import Statements
 from carve.search.slice.wording import COMPOUND, header, is_statement
 from carve.search.survey import Survey
 
-_ERASED = re.compile(r"\s*(?:export\s+)?(?:declare\s+)?(?:interface|type)\s+\w")
 _INERT_GUARD = re.compile(
     r"\s*if\b.*(?:__name__|TYPE_CHECKING|require\.main|__FILE__|\.meta\.main)"
 )
@@ -230,6 +229,11 @@ class Slice:
 
     def _use_from(self, user: Unit, key: Key, need: float, call: float) -> None:
         definers = self.program.definers.get(key, [])
+        for table in (it for it in definers if it.part in VARIABLES and key[0] != QUOTED):
+            entries = list(filter(_is_entry, table.children))
+            if entries and not wording.only_looks_up(key[1], header(user)):
+                for entry in entries:
+                    self._keep(entry, call)
         if len(definers) > 1 and key[0] != QUOTED and scope_of(user) in self.roles.drivers:
             statement = user
             while statement.parent and not is_statement(statement):
@@ -290,8 +294,10 @@ class Slice:
                 continue
             if not is_statement(unit) or unit.part is Part.COMMENT:
                 self._offer_part(unit, distance)
-            elif unit in self.roles.tests:
+            elif unit in self.roles.tests or wording.is_overload(unit):
                 continue
+            elif not self._checks_types and wording.is_only_a_type(unit):
+                self.erased.append(unit)
             elif in_function and holder.part is not Part.TYPE:
                 self._offer_step(unit, distance)
             elif holder_of(unit).part is Part.TYPE or wording.owner(holder)[1]:
@@ -309,6 +315,9 @@ class Slice:
             unit.part is Part.ITEM and wording.is_function(unit) and self._is_unused_method(unit)
         ):
             self._await_name(unit)
+        elif _is_entry(unit):
+            self._await_name(unit)
+            self._registered[holder].append(unit)
         else:
             self._when_kept([holder], lambda _: self._keep(unit, distance))
 
@@ -404,8 +413,6 @@ class Slice:
         elif owners and (wording.is_function(unit) or unit.keys):
             self._when_kept(owners, partial(self._offer_member, unit))
             self.ties[unit] = set(owners)
-        elif language.erases_types and _ERASED.match(unit.text) and not self._checks_types:
-            self.erased.append(unit)
         elif unit.part is Part.TYPE or wording.is_function(unit):
             self._offer_definition(unit)
         elif unit.part is Part.IMPORT or wording.is_export(unit) or _PASSES_ON.match(unit.text[:3]):
@@ -535,6 +542,21 @@ class Slice:
                 self._keep(next((it for it in unit.children if it.keys), unit), 0)
                 self._must_load.append(unit.outline.path)
         return bool(self._heap)
+
+
+def _is_entry(unit: Unit) -> bool:
+    """Whether it is one of many things, more than plain values, that a table files under names."""
+    table = unit.parent
+    return bool(
+        unit.part is Part.ITEM
+        and table
+        and table.part in VARIABLES
+        and not holder_of(table).parent
+        and len(table.children) > tuning.SMALL_REGISTRY
+        and unit.names
+        and len(unit.names[0]) > 2
+        and (unit.lines > 1 or "(" in unit.text)
+    )
 
 
 def _is_filed_like(unit: Unit, wanted: set[str]) -> bool:

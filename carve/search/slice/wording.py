@@ -95,6 +95,11 @@ _TEST_BLOCK = re.compile(
     re.VERBOSE,
 )
 _EXPORT = re.compile(r"\s*(?:export\s+(?:default|type\s*[{*]|[{*=])|module\.exports\s*=)")
+_TYPE = re.compile(
+    r"""\s*(?:export\s+)?(?:declare\s | (?:interface|type)\s+\w | (?:import|export)\s+type\b
+    | (?:async\s+)?function\b[^{}]*;\s*$ | abstract\s(?!class) | (?:readonly\s+)?\w+!:)""",
+    re.VERBOSE,
+)
 _FUNCTION_VALUE = re.compile(
     r"[^=(]*[=:]\s*(?:async\s+)?(?:function\b|lambda\b|(?:\([^()]*\)|\w+)[^=(\n]*=>)"
     r"|\s*this\.(\w+) = this\.\1\.bind\(this\)"
@@ -222,6 +227,21 @@ def test_title(unit: Unit) -> str | None:
 
 def is_export(unit: Unit) -> bool:
     return bool(_EXPORT.match(unit.outline.masked, unit.start))
+
+
+def is_overload(unit: Unit) -> bool:
+    return any(it.part is Part.DECORATOR and "overload" in it.text for it in unit.children[:2])
+
+
+def is_only_a_type(unit: Unit) -> bool:
+    """Whether it leaves no code behind in a language that erases its types."""
+    return unit.outline.language.erases_types and bool(_TYPE.match(unit.text))
+
+
+def only_looks_up(table: str, text: str) -> bool:
+    """Whether the text uses a table only by key, and so does not see its other entries."""
+    lookup = rf"\b{table}\s*(?:\[|\.get\()|\b(?:if|and|or|not)\s+\w+\s+(?:not\s+)?in\s+{table}\b"
+    return not re.search(rf"\b{table}\b", re.sub(lookup, "", text))
 
 
 def is_function(unit: Unit) -> bool:
