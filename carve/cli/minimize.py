@@ -1,5 +1,7 @@
 """carve minimize"""
 
+import itertools
+import re
 from typing import TYPE_CHECKING
 
 from carve.cli.options import subcommand
@@ -45,11 +47,19 @@ def _content(result: MinimizeResult) -> list[str]:
         lines = result.variables
     elif path.is_dir():
         lines = sorted(str(it.relative_to(path)) for it in path.rglob("*") if not it.is_dir())
+    elif result.after.bytes <= _SHOWN_BYTES and result.format == "binary":
+        lines = [
+            _dumped(bytes(row)) for row in itertools.batched(path.read_bytes(), 16, strict=False)
+        ]
     elif result.after.bytes <= _SHOWN_BYTES:
         lines = decode(path.read_bytes()).splitlines()
     else:
         lines = []
     return ["", *(f"  │ {line}" for line in lines)] if 0 < len(lines) <= _SHOWN_LINES else []
+
+
+def _dumped(row: bytes) -> str:
+    return f"{row.hex(' '):<47}  {re.sub(rb'[^ -~]', b'.', row).decode()}"
 
 
 def _summary(result: MinimizeResult, request: MinimizeRequest) -> list[str]:

@@ -29,6 +29,7 @@ from carve.search.listing import Lister
 from carve.search.rules import Threshold
 from carve.search.search import Search
 from carve.search.settings import Level, Settings
+from carve.search.slice.size import too_large_to_slice
 from carve.tree.tree import Tree
 from carve.workers.pool.origin_watch import OriginWatch
 
@@ -228,6 +229,12 @@ class Reduction:
 
     async def _cut(self) -> None:
         first = replace(self.baseline.seen, trace=self.baseline.trace)
+        opened = first.trace.opened if first.trace else None
+        if self.cause is Cause.KEPT and (path := too_large_to_slice(self.best, opened)):
+            self.judge.pool.say(
+                f"{path} is too large to follow the cause through, so it is halved."
+            )
+            self.cause = Cause.UNCHECKED
         self.judge.cache.note("sliced", self.cause is Cause.KEPT)
         was_whole = self.best is self.whole
         if await self.narrowing.drop_other_tests(self.plan.search.level is not Level.FILES):

@@ -81,7 +81,7 @@ class ReduceRequest(CheckRequest, Budget):
 
 
 class MinimizeRequest(Experiment, Budget, OutputLimits, Project):
-    """Cut one input (text, JSON, files or variables) down to what a command needs to fail.
+    """Cut one input (text, bytes, JSON, files or variables) down to what a command needs to fail.
 
     The command finds each candidate at {input}, and at $CARVE_INPUT or $CARVE_INPUT_DIR. The
     result is at `minimized_path`. Check both `status` and `final_verified`.
@@ -90,7 +90,7 @@ class MinimizeRequest(Experiment, Budget, OutputLimits, Project):
     input: Location[Path] = argument(
         "The file or directory to cut. It is not changed.", kw_only=False
     )
-    format: Choice[Literal["text", "json", "files", "env"]] = option(
+    format: Choice[Literal["text", "binary", "json", "files", "env"]] = option(
         "What the input is.", unless_given="from the path"
     )
     level: Choice[Levels] = option("How deep to cut.", unless_given="chars in text; files")

@@ -126,6 +126,10 @@ class Secrets:
     def credentials(self) -> "Secrets":
         return Secrets(secret for secret in self.by_name.values() if secret.is_credential)
 
+    def may_be_in(self, data: bytes, encoding: str) -> bool:
+        """Whether one stands there whole. This saves decoding a large file."""
+        return any(it.encode(encoding, "ignore") in data for it in self._spellings)
+
     def mask(self, text: str, token: Callable[[str], str], pieces: bool = True) -> str:
         """Put `token(name)` in the place of each."""
         parts, at = [], 0

@@ -63,6 +63,8 @@ class Redactor:
                 2,
             )
         secrets = self.secrets if is_output else self.secrets.credentials
+        if not (is_output or secrets.may_be_in(data, encoding)):
+            return data
         text, parts, at = data.decode(encoding, errors), [], 0
         for start, end, _ in secrets.find(text, pieces=is_output):
             stars = re.sub(

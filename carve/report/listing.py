@@ -1,6 +1,5 @@
 """The surviving lines of each file, at their places in the original, within a fixed room."""
 
-import bisect
 import codecs
 import enum
 import itertools
@@ -11,8 +10,8 @@ from typing import NamedTuple
 from carve.display import printable
 from carve.tree.delta import Spans, pieces, render
 from carve.tree.generation import sections
-from carve.tree.snapshot import Entry, Kind, Role
-from carve.tree.text import count_lines, is_wide, line_starts
+from carve.tree.snapshot import Kind, Role
+from carve.tree.text import MAX_CUT_BYTES, LineIndex, count_lines, is_wide
 from carve.tree.tree import Tree
 from carve.units import plural, show_bytes
 
@@ -84,7 +83,7 @@ def listings(tree: Tree, with_cut_text: bool, discretion: Discretion) -> tuple[l
         path: describe_private(why) for path in shown if (why := discretion.why_private(path))
     }
     texts = sorted((it for it in shown if entries[it].lines and it not in private), key=tree.lines)
-    found = {it: [Listing(it, private.get(it) or describe_opaque(entries[it]))] for it in shown}
+    found = {it: [Listing(it, private.get(it) or describe_opaque(tree, it))] for it in shown}
     found |= {path: [] for path in texts}
     whole = tree.lineage.whole if tree.lineage else tree
     parts = [(path, *section) for path in texts for section in sections(tree, path)]
@@ -117,10 +116,13 @@ def describe_private(why: str) -> str:
     return f"Not shown, since {why}. The result holds this file"
 
 
-def describe_opaque(entry: Entry) -> str:
+def describe_opaque(tree: Tree, path: str) -> str:
     """What there is to say of an entry that has no lines."""
+    entry, size = tree.snapshot.entries[path], tree.size_of(path)
+    if entry.size > MAX_CUT_BYTES:
+        return f"A file of {show_bytes(size)}, too large to cut"
     if entry.kind is Kind.FILE:
-        return f"A binary file of {show_bytes(entry.size)}" if entry.size else "An empty file"
+        return f"A binary file of {show_bytes(size)}" if size else "An empty file"
     names = {Kind.DIRECTORY: "An empty directory", Kind.LINK: "A link"}
     return names.get(entry.kind, "A FIFO or a socket")
 
@@ -128,8 +130,8 @@ def describe_opaque(entry: Entry) -> str:
 class _File:
     def __init__(self, data: bytes, spans: Spans, with_cut_text: bool) -> None:
         self._data, self._spans, self._with_cut_text = data, spans, with_cut_text
-        self._starts = line_starts(data)
-        self._count = len(self._starts) - 1
+        self._lines = LineIndex(data)
+        self._count = self._lines.count
         self._encoding = "utf-8"
         if is_wide(data):
             self._encoding = "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
@@ -142,7 +144,7 @@ class _File:
 
         def close_row() -> None:
             if rows:
-                self._add_cut(rows[-1], at, self._starts[rows[-1].number])
+                self._add_cut(rows[-1], at, self._lines.start(rows[-1].number + 1))
 
         for number, start, end, part in self._surviving_parts():
             if self.spent > room:
@@ -150,7 +152,7 @@ class _File:
             if not rows or rows[-1].number != number:
                 close_row()
                 rows.append(Row(number, []))
-                at = self._starts[number - 1]
+                at = self._lines.start(number)
             self._add_cut(rows[-1], at, start)
             rows[-1].parts.append(part)
             at = end
@@ -169,26 +171,26 @@ class _File:
     def cells(self) -> list[tuple[float, float]]:
         stretches: list[list[int]] = []
         for start, end, _ in pieces(self._data, self._spans):
-            first = (self._line_at(start) - 1) * _MAP_CELLS // self._count
-            last = -(-self._line_at(end - 1) * _MAP_CELLS // self._count)
+            first = (self._lines.line_at(start) - 1) * _MAP_CELLS // self._count
+            last = -(-self._lines.line_at(end - 1) * _MAP_CELLS // self._count)
             if stretches and first <= stretches[-1][1]:
                 stretches[-1][1] = last
             else:
                 stretches.append([first, last])
         return [(100 * a / _MAP_CELLS, 100 * (b - a) / _MAP_CELLS) for a, b in stretches]
 
-    def _line_at(self, offset: int) -> int:
-        return min(self._count, max(1, bisect.bisect_right(self._starts, offset)))
-
     def _surviving_parts(self) -> Iterator[tuple[int, int, int, Segment]]:
         """Each with its line and the range that it takes of the original."""
         mends = set(self._spans)
         for start, end, text in pieces(self._data, self._spans):
             if (start, end, text) in mends:
-                yield self._line_at(start), start, start, self._part(Fate.MEND, text)
+                yield self._lines.line_at(start), start, start, self._part(Fate.MEND, text)
                 continue
-            for number in range(self._line_at(start), self._line_at(end - 1) + 1):
-                low, high = max(start, self._starts[number - 1]), min(end, self._starts[number])
+            for number in range(self._lines.line_at(start), self._lines.line_at(end - 1) + 1):
+                low, high = (
+                    max(start, self._lines.start(number)),
+                    min(end, self._lines.start(number + 1)),
+                )
                 if low < high:
                     yield number, low, high, self._part(Fate.KEPT, self._data[low:high])
 
@@ -202,7 +204,7 @@ class _File:
         while self._with_cut_text and fold.unshown and self.spent + _MARKUP_COST < limit:
             at_head = len(fold.head) <= len(fold.tail)
             number = first + len(fold.head) if at_head else last - len(fold.tail)
-            line = self._data[self._starts[number - 1] : self._starts[number]]
+            line = self._data[self._lines.start(number) : self._lines.start(number + 1)]
             (fold.head if at_head else fold.tail).append(Row(number, [self._part(Fate.CUT, line)]))
         fold.tail.reverse()
         return fold

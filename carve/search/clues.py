@@ -12,7 +12,6 @@ from carve.search.reading.names import WORD
 from carve.search.reading.view import View
 from carve.search.settings import Hint
 from carve.tree.delta import covers
-from carve.tree.snapshot import Kind
 from carve.tree.tree import Tree
 
 _PLACE = re.compile(r"""([\w./@+-]+\.\w+)(?:", line |:| line )(\d+)""")
@@ -46,7 +45,7 @@ class Blame:
 
 def view_of(tree: Tree, path: str) -> View:
     lineage = tree.lineage if tree.lineage and not tree.lineage.generation.moves_text else None
-    return View(path, tree.original(path), tree.layout[path], lineage)
+    return View(path, tree.sliceable(path), tree.layout[path], lineage)
 
 
 class Clues:
@@ -91,7 +90,7 @@ class Clues:
             self._executed = {
                 path: _anchors(tree, path, list(lines))
                 for path, lines in trace.executed.items()
-                if path in tree.layout and tree.snapshot.entries[path].kind is Kind.FILE
+                if path in tree.layout and 0 < tree.lines(path) <= tuning.MAX_OUTLINED_LINES
             }
 
     def follow(self, tree: Tree) -> None:

@@ -160,6 +160,8 @@ NAME_IN_THE_FAILURE = EditKind(NEEDED, 0.97, "in the failure", "shorter name")
 BREAKS_SYNTAX = EditKind(DOUBTFUL, 0.85, "breaks the syntax")
 
 # The last sweep. Their order is all that matters, since every one of them is run.
+PIECE = EditKind(OPEN, 0.45, "", "piece of a file")
+SWEPT_BYTE = EditKind(NEEDED, 0.97, "", "single byte")
 SWEPT_PATH = EditKind(OPEN, 0.7, "path", "single line")
 SWEPT_LINE = EditKind(DOUBTFUL, 0.9, "", "single line")
 SWEPT_AGAIN = EditKind(NEEDED, 0.99, "again", "single line")

@@ -9,6 +9,7 @@ from carve.search.clues import view_of
 from carve.search.edit import Edit
 from carve.search.passes import PASSES, Pass
 from carve.search.passes.files import drop_id, file_edits
+from carve.search.passes.halves import is_too_large_to_read
 from carve.search.reading.outline import Outline
 from carve.search.reading.read import read
 from carve.search.survey import Stage, Survey
@@ -63,6 +64,8 @@ class Lister:
         texts = [
             p for p in tree.layout if entries[p].role in (Role.CUT, Role.KEEP) and tree.lines(p)
         ]
+        if large := {p for p in texts if is_too_large_to_read(survey, p)}:
+            texts, survey.is_complete = [p for p in texts if p not in large], False
         stayed = {p for p in texts if drop_id(p) in survey.memory.rejected}
         if survey.settings.keep_files:
             stayed = set(filter(survey.may_cut, texts))

@@ -190,11 +190,13 @@ class Merger:
         wins = [win for win in self.pending if path in win.paths]
         if not wins or path not in best.layout or sum(path in w.paths for w in self._wins) < 2:
             return None
+        if not best.lines(path) or best.size_of(path) > tuning.HALVE_ABOVE_BYTES:
+            return None
 
         def errors(length: int) -> int:
             edits = (edit for win in wins[:length] for edit in win.edits)
             cut = delta_of(edits, {path: best.layout[path]}).cut.get(path, ())
-            return syntax_errors(View(path, best.original(path), combine(best.layout[path] + cut)))
+            return syntax_errors(View(path, best.sliceable(path), combine(best.layout[path] + cut)))
 
         if not (after := errors(len(wins))) or after <= (before := errors(0)):
             return None

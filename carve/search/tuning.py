@@ -143,6 +143,19 @@ LARGE_FILE, SMALLEST_FRACTION = 1 << 20, 200
 # lex it with Pygments, and to list its cuts inside lines. The last takes a tenth, for each merge.
 MAX_NAMED_BYTES, MAX_VIEWED_BYTES, MAX_LEXED_BYTES = 2 << 20, 1 << 20, 300_000
 MAX_PARSED_BYTES, MAX_CHECKED_BYTES = 1 << 18, 300_000
+# A file of more bytes or lines than the first two is halved before it is read, down to the last
+# two. Reading takes about a kilobyte of memory for each line, and a second for 30,000.
+HALVE_ABOVE_BYTES, HALVE_ABOVE_LINES = 8 << 20, 200_000
+HALVE_TO_BYTES, HALVE_TO_LINES = 1 << 20, 10_000
+# Where halving gets nowhere, it is read after all if it is no larger than this.
+MAX_OUTLINED_BYTES, MAX_OUTLINED_LINES = 64 << 20, 500_000
+# Halving stops at so many pieces, which cost twice as many runs if all are needed. It stops at the
+# first where there is a better way to go on, or no sign that anything can go.
+FEW_PIECES, MAX_PIECES = 16, 1024
+# So many levels of smaller pieces are listed too, for the slots of a wide pool.
+HALVES_AHEAD = 3
+# A point at which to halve a text is looked for within so many bytes.
+SEAM_WINDOW = 32 << 10
 # Deeper nesting would exhaust Python's stack.
 MAX_DEPTH = 80
 

@@ -81,4 +81,25 @@ class Blobs:
             os.close(descriptor)
 
     def read(self, digest: bytes) -> bytes:
-        return b"".join(self.chunks(digest))
+        return Stored(self, digest)[:]
+
+    def sliceable(self, digest: bytes) -> "bytes | Stored":
+        """For cutting: of a large blob, what is cut is then never read."""
+        stored = Stored(self, digest)
+        return stored if len(stored) > CHUNK_BYTES else stored[:]
+
+
+class Stored:
+    """A blob that is sliced like bytes, and read only where it is sliced."""
+
+    def __init__(self, blobs: Blobs, digest: bytes) -> None:
+        self._place = blobs.places[digest]
+
+    def __len__(self) -> int:
+        return self._place.size
+
+    def __getitem__(self, part: slice) -> bytes:
+        start, end, _ = part.indices(len(self))
+        with open(self._place.file, "rb") as file:
+            file.seek(self._place.offset + start)
+            return file.read(max(0, end - start))

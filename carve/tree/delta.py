@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from carve.tree.blobs import Stored
 from carve.tree.snapshot import Kind, Snapshot
 
 # Start, end, and what stands in their place: nothing, or a mend such as `pass`.
@@ -70,7 +71,7 @@ def covers(spans: Spans, start: int, end: int) -> bool:
     return at >= 0 and spans[at][1] >= end and not spans[at][2]
 
 
-def pieces(original: bytes, spans: Spans) -> Iterator[tuple[int, int, bytes]]:
+def pieces(original: bytes | Stored, spans: Spans) -> Iterator[tuple[int, int, bytes]]:
     """The parts of the patched file in order, each with the range that it stands for."""
     at = 0
     for start, end, text in spans:
@@ -83,8 +84,8 @@ def pieces(original: bytes, spans: Spans) -> Iterator[tuple[int, int, bytes]]:
         yield at, len(original), original[at:]
 
 
-def render(original: bytes, spans: Spans) -> bytes:
-    return b"".join([text for _, _, text in pieces(original, spans)]) if spans else original
+def render(original: bytes | Stored, spans: Spans) -> bytes:
+    return b"".join([text for _, _, text in pieces(original, spans)]) if spans else original[:]
 
 
 def changes(snapshot: Snapshot, layout: Layout, delta: Delta) -> dict[str, Spans | None]:

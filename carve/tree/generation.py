@@ -57,14 +57,14 @@ class Generation:
         entries, now = whole.snapshot.entries, time.time_ns()
         written: dict[str, Entry] = {}
         for path, parts in self.files.items():
-            sources = {part.path: whole.original(part.path) for part in parts if part.path}
+            sources = {part.path: whole.sliceable(part.path) for part in parts if part.path}
             data = b"".join(
                 sources[it.path][it.start : it.end] if it.text is None else it.text for it in parts
             )
             written[path] = entries.get(path, Entry(Kind.FILE))._replace(
                 mtime_ns=now,
                 size=len(data),
-                lines=count_lines(data),
+                lines=count_lines(data) * all(entries[source].lines > 0 for source in sources),
                 digest=whole.blobs.add(data),
                 names_origin=any(entries[source].names_origin for source in sources),
             )

@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 from carve.errors import CarveError
 from carve.tree.git import Git
 from carve.tree.snapshot import Kind, Role, parent_of
+from carve.tree.text import MAX_TEXT_BYTES
 from carve.tree.tree import Tree
 
 ENV_FILE, KEY_FILE = "it holds environment variables", "it holds a key or a password"
@@ -56,7 +57,9 @@ class PrivateFiles:
             return kind_of_secret(path) or ("git ignores it" if self._is_ignored(path) else None)
         if entry.kind is not Kind.FILE or entry.role not in (Role.CUT, Role.KEEP):
             return None
-        if kind := kind_of_secret(path, self._whole.original(path) if entry.lines else b""):
+        if kind := kind_of_secret(
+            path, self._whole.sliceable(path)[:MAX_TEXT_BYTES] if entry.lines else b""
+        ):
             return kind
         is_tracked = path in self._git[0]
         if not is_tracked and self._is_ignored(path):

@@ -14,7 +14,7 @@ from carve.options.groups import Selection
 from carve.tree.blobs import CHUNK_BYTES, Blobs
 from carve.tree.listing import entry_of, holds_dependencies, share
 from carve.tree.snapshot import NOT_SOURCE, Entry, Kind, Role, Snapshot, is_node_cache, parent_of
-from carve.tree.text import MAX_TEXT_BYTES, count_lines
+from carve.tree.text import MAX_CUT_BYTES, MAX_TEXT_BYTES, count_lines
 from carve.units import show_bytes
 
 MAX_FILES = 500_000
@@ -191,16 +191,19 @@ class _Scanner:
             return entry
         if role is Role.PREREQUISITE:
             return entry._replace(digest=self.blobs.refer(full, status))
-        if status.st_size > MAX_TEXT_BYTES:
-            return entry._replace(digest=self.blobs.add_file(full))
         with open(full, "rb", buffering=0) as file:
+            if status.st_size > MAX_TEXT_BYTES:
+                start = os.pread(file.fileno(), CHUNK_BYTES, 0)
+                if status.st_size > MAX_CUT_BYTES or not count_lines(start):
+                    return entry._replace(digest=self.blobs.add_file(full))
             return file_entry(file.readall(), self.blobs, entry, self.origins)
 
 
 def file_entry(data: bytes, blobs: Blobs, entry: Entry, origins: Sequence[str] = ()) -> Entry:
     """Store a file's bytes, and complete its entry with what follows from them."""
     lines = count_lines(data)
-    names_origin = lines > 0 and any(_names(data, os.fsencode(origin)) for origin in origins)
+    is_searched = lines > 0 and len(data) <= MAX_TEXT_BYTES
+    names_origin = is_searched and any(_names(data, os.fsencode(origin)) for origin in origins)
     return entry._replace(
         size=len(data), lines=lines, digest=blobs.add(data), names_origin=names_origin
     )

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from carve.tree.blobs import Blobs, digest_of
+from carve.tree.blobs import Blobs, Stored, digest_of
 from carve.tree.delta import Delta, Layout, Spans, between, changed_layout, changes, render
 from carve.tree.snapshot import Entry, Kind, Role, Snapshot
 from carve.tree.text import count_lines
@@ -82,8 +82,16 @@ class Tree:
     def original(self, path: str) -> bytes:
         return self.blobs.read(self.snapshot.entries[path].digest)
 
+    def sliceable(self, path: str) -> bytes | Stored:
+        """The original, for one who needs only what some cuts leave of it."""
+        return self.blobs.sliceable(self.snapshot.entries[path].digest)
+
     def read(self, path: str) -> bytes:
-        return render(self.original(path), self.layout[path])
+        return render(self.sliceable(path), self.layout[path])
+
+    def size_of(self, path: str) -> int:
+        patched = self._patched.get(path)
+        return patched.bytes if patched else self.snapshot.entries[path].size
 
     def lines(self, path: str) -> int:
         patched = self._patched.get(path)
@@ -108,10 +116,10 @@ class Tree:
             )
             new = _Share(0, 0, 0, 0)
             if spans is not None:
-                data = render(self.original(path), spans)
-                new = shares[path] = _share(
-                    path, entry, digest_of(data), count_lines(data), len(data)
-                )
+                data = render(self.sliceable(path), spans)
+                # A binary file stays one, or losing its last NUL would make it grow.
+                left = count_lines(data) if entry.lines or not entry.size else 0
+                new = shares[path] = _share(path, entry, digest_of(data), left, len(data))
             key ^= old.key ^ new.key
             lines += new.lines - old.lines
             files += new.files - old.files

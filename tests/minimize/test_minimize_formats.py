@@ -144,7 +144,7 @@ def test_dotenv_values():
 @pytest.mark.parametrize(
     "name, content, options, cause",
     [
-        ("a.json", '{"a": 1,\n // why\n}', {}, "line 2 column 2"),
+        ("a.json", '{"a": 1,\n # why\n}', {}, "line 2 column 2"),
         ("a.json", "[" * 100_000 + "]" * 100_000, {}, "nested too deeply"),
         ("a.json", "[1]".encode("utf-16"), {}, "UTF-16"),
         ("a.json", "[1]", {"level": "files"}, "--level files is not for json"),
@@ -154,7 +154,7 @@ def test_dotenv_values():
         ("a.json", '{"A-B": ""}', {"format": "env"}, "not a portable name"),
         (".env", 'A=1\nB="secret\n', {}, "line 2: expected NAME=VALUE"),
         (".env", "A=1\n\nB=${A}/secret\n", {}, "line 3: some programs expand"),
-        ("a.bin", b"ab\0", {}, "byte 2 is NUL"),
+        ("a.json", b"ab\0", {}, "byte 2 is NUL"),
         ("a.txt", "BUG\n", {"max_input_bytes": 3}, "Raise --max-input-bytes"),
         ("a.txt", "BUG\n", {"max_candidate_bytes": 3}, "smaller than the input"),
         ("a.txt", "BUG\n", {"min_failures": 2}, "--min-failures"),

@@ -9,6 +9,7 @@ from typing import Any
 
 from carve.commands.minimize.variables import is_json, read_variables
 from carve.errors import CarveError
+from carve.languages.json import as_strict
 from carve.search.settings import Hint, Level, Settings
 from carve.tree.text import decode, is_wide
 
@@ -19,22 +20,30 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 
 class Format(enum.StrEnum):
     TEXT = "text"
+    BINARY = "binary"
     JSON = "json"
     FILES = "files"
     ENV = "env"
 
     @property
     def unit(self) -> str:
-        return {"text": "character", "json": "node", "files": "file", "env": "variable"}[self]
+        units = {"text": "character", "binary": "byte", "json": "node", "env": "variable"}
+        return units.get(self, "file")
 
 
 def guess_format(path: Path) -> Format:
     name = path.name.lower()
     if path.is_dir():
         return Format.FILES
-    if name.endswith((".json", ".jsonl", ".ndjson")):
+    if name.endswith((".json", ".jsonc", ".jsonl", ".ndjson")):
         return Format.JSON
     return Format.ENV if name.endswith(".env") or name.startswith(".env.") else Format.TEXT
+
+
+def format_for(asked: Format, data: bytes) -> Format:
+    """What has a NUL is not text, unless it is UTF-16."""
+    is_binary = asked is Format.TEXT and b"\0" in data and not is_wide(data)
+    return Format.BINARY if is_binary else asked
 
 
 def settings_for(format: Format, level: Level | None, data: bytes) -> Settings:
@@ -46,6 +55,8 @@ def settings_for(format: Format, level: Level | None, data: bytes) -> Settings:
         return Settings(level or Level.CHARS, _HINTS, keep_files=True)
     if format is Format.JSON and level in (None, Level.LINES, Level.CHARS):
         return Settings(level or Level.CHARS, _HINTS, "json", structure_only=True, keep_files=True)
+    if format is Format.BINARY and level in (None, Level.CHARS):
+        return Settings(Level.CHARS, _HINTS, keep_files=True)
     if level:
         raise CarveError(f"--level {level} is not for {format}, which loses whole {format.unit}s")
     if is_json(data):
@@ -55,29 +66,27 @@ def settings_for(format: Format, level: Level | None, data: bytes) -> Settings:
 
 def count_units(format: Format, data: bytes, path: Path) -> int:
     """The size of a file in its format's unit. What is not of that format is refused."""
+    if format is Format.BINARY:
+        return len(data)
     if is_wide(data):
         if format is Format.TEXT:
             return len(decode(data))
         raise CarveError(f"{path} is UTF-16. Save it as UTF-8, or use --format text")
     if b"\0" in data:
-        raise CarveError(f"{path} is not text: byte {data.index(0):,} is NUL")
+        raise CarveError(f"{path} is not text: byte {data.index(0):,} is NUL. Use --format binary")
+    if format is Format.TEXT and data.isascii():  # This spares a copy of a large log.
+        return len(data)
     text = decode(data)
     try:
         if format is Format.ENV:
             return len(read_variables(data))
-        return _count_nodes(text) if format is Format.JSON else len(text)
+        return _count_nodes(as_strict(text)) if format is Format.JSON else len(text)
     except (CarveError, ValueError, RecursionError) as error:
         hint = "To cut it as plain text, use --format text"
         raise CarveError(f"cannot read {path} as {format}: {_cause(error)}. {hint}") from error
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-        if rest.startswith(("//", "/*", "#")):
-            return f"{error}. JSON has no comments"
-        if before.endswith(",") and rest.startswith(("]", "}")):
-            return f"{error}. JSON has no trailing commas"
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 

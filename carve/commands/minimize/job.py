@@ -7,7 +7,13 @@ import functools
 from dataclasses import replace
 
 from carve.commands.command import as_argv, directory_of
-from carve.commands.minimize.formats import Format, count_units, guess_format, settings_for
+from carve.commands.minimize.formats import (
+    Format,
+    count_units,
+    format_for,
+    guess_format,
+    settings_for,
+)
 from carve.commands.minimize.input import Input
 from carve.commands.minimize.judge import InputJudge, OutOfBytes, VariablesFile
 from carve.commands.minimize.record import Record
@@ -33,12 +39,13 @@ from carve.tree.blobs import Blobs
 from carve.tree.export import read_back
 from carve.tree.scan import MAX_BYTES
 from carve.tree.snapshot import Snapshot
-from carve.tree.text import MAX_TEXT_BYTES, is_wide
+from carve.tree.text import MAX_CUT_BYTES, MAX_TEXT_BYTES, is_wide
 from carve.tree.tree import Tree
 from carve.workers.pool.origin_watch import OriginWatch
 from carve.workers.task import Task
 
 _SET_BY_CARVE = ("PWD", "TMPDIR", "CARVE_SLOT", "CARVE_INPUT", "FAILTRACE_INPUT")
+_MOST_BYTES = {Format.FILES: MAX_BYTES, Format.JSON: MAX_TEXT_BYTES, Format.ENV: MAX_TEXT_BYTES}
 _ONE_RUN_EACH = (
     "Each candidate runs once. If the failure shows only in some runs, use --allow-flaky, "
     "or good cuts will be rejected by chance."
@@ -78,17 +85,18 @@ class _Minimization:
         self.sampling_warnings = [_ONE_RUN_EACH] if is_sampled_once else []
         self.say, self.selection = noting(listener), Selection.part_of(request)
         cwd = directory_of(request.cwd)
-        self.format = format = Format(request.format or guess_format(cwd / request.input))
-        most = MAX_BYTES if format is Format.FILES else MAX_TEXT_BYTES
+        format = Format(request.format or guess_format(cwd / request.input))
+        most = _MOST_BYTES.get(format, MAX_CUT_BYTES)
         require_range("--max-input-bytes", request.max_input_bytes, 1, most)
         self.input = input = Input.find(request.input, cwd, request.max_input_bytes)
         if (input.data is None) != (format is Format.FILES):
             wanted = "a directory" if format is Format.FILES else "a file"
             raise CarveError(f"--format {format} takes {wanted}, which {request.input} is not")
         data = input.data or b""
+        self.format = format = format_for(format, data)
         self.units = count_units(format, data, request.input)
         level = Level(request.level) if request.level else None
-        if is_wide(data) and level in (None, Level.CHARS):
+        if format is Format.TEXT and is_wide(data) and level in (None, Level.CHARS):
             self.warnings.append("UTF-16 is cut by lines only. Save it as UTF-8 to cut further.")
         self.plan = plan_for(request, settings_for(format, level, data))
         self.store = store_for(cwd, request.store)
@@ -113,6 +121,9 @@ class _Minimization:
 
     def take_snapshot(self, blobs: Blobs) -> Snapshot:
         self.own = self.input.snapshot(blobs, self.selection, [self.store])
+        if self.format is Format.BINARY:
+            entries = {path: entry._replace(lines=0) for path, entry in self.own.entries.items()}
+            self.own = replace(self.own, entries=entries)
         self.surroundings = self.input.surroundings(blobs, self.selection, [self.store])
         return self.input.graft(self.own, self.surroundings)
 

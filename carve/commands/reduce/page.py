@@ -21,6 +21,7 @@ from carve.units import plural
 # Within what GitHub takes as a job summary.
 _INLINED_BYTES = 512 << 10
 _LISTED_FILES = 300
+_DUMPED_BYTES = 2048
 _REPLAY = (
     "`sh .carve/repro.sh` runs it in a temporary copy, and exits 1 if it fails the same way, "
     "0 if it passes, and 2 otherwise."
@@ -116,24 +117,30 @@ def _files(tree: Tree, sharing: Sharing) -> list[str]:
     entries, paths = tree.snapshot.entries, survivors(tree)
     parts, room = [], _INLINED_BYTES
     for path in paths[:_LISTED_FILES]:
-        entry = entries[path]
+        entry, size = entries[path], tree.size_of(path)
         if entry.kind is Kind.LINK:
             body = f"A link to {code_span(sharing.redactor.show(entry.target))}."
         elif why := sharing.files.why(path):
             body = describe_private(why) + "."
         elif not entry.lines:
-            body = describe_opaque(entry) + "."
-        elif not (data := tree.read(path)):
+            body = describe_opaque(tree, path) + "."
+            if tree.layout[path] and 0 < size <= _DUMPED_BYTES:
+                dump = _shown(tree, path, sharing).hex("\n", -32)
+                body += f" `xxd -r -p` makes it from this:\n\n{fenced(dump, 'text')}"
+        elif not size:
             body = "An empty file."
-        elif len(data) > room:
+        elif size > room:
             body = f"{plural(tree.lines(path), 'line')}: too long to show here."
         else:
-            room -= len(data)
-            # From the original, since a cut may have left only a piece of a secret.
-            blank = sharing.redactor.blank  # And again, since a rewrite may have copied one.
-            data = blank(render(blank(tree.original(path)), tree.layout[path]))
-            body = fenced(decode(data), file_type(path))
+            room -= size
+            body = fenced(decode(_shown(tree, path, sharing)), file_type(path))
         parts += [f"### {code_span(path)}", body]
     if len(paths) > _LISTED_FILES:
         parts.append(f"And {len(paths) - _LISTED_FILES:,} more.")
     return parts
+
+
+def _shown(tree: Tree, path: str, sharing: Sharing) -> bytes:
+    """Blanked before it is cut, since a cut may leave only a piece of a secret."""
+    blank = sharing.redactor.blank  # And again, since a rewrite may have copied one.
+    return blank(render(blank(tree.original(path)), tree.layout[path]))

@@ -19,6 +19,7 @@ from carve.search.edit import Edit
 from carve.search.passes.chars import char_edits
 from carve.search.passes.dead import dead_edits
 from carve.search.passes.files import file_edits, product_edits
+from carve.search.passes.halves import byte_edits, half_edits
 from carve.search.passes.lines import sweep_edits
 from carve.search.passes.live import live_edits
 from carve.search.passes.nesting import nesting_edits
@@ -55,6 +56,8 @@ PASSES = (
     Pass(nesting_edits, Level.BLOCKS, _from(Stage.STRUCTURE), is_costly=True),
     Pass(node_edits, Level.CHARS, _from(Stage.CHARS), keeps_layout=True),
     Pass(inlining_edits, Level.CHARS, _from(Stage.CHARS), keeps_layout=True),
+    Pass(half_edits, Level.BLOCKS, _from(Stage.STRUCTURE), reads_files=False),
+    Pass(byte_edits, Level.CHARS, _from(Stage.CHARS), reads_files=False),
     Pass(char_edits, Level.CHARS, _from(Stage.CHARS)),
     Pass(fold_edits, Level.CHARS, _from(Stage.TIDY), keeps_layout=True),
     Pass(token_edits, Level.CHARS, _from(Stage.TIDY)),

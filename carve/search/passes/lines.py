@@ -9,6 +9,7 @@ from carve.search.assessment import Assessment
 from carve.search.clues import view_of
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
+from carve.search.passes.halves import is_too_large_to_read
 from carve.search.reading.outline import Body, path_seed
 from carve.search.settings import Level
 from carve.tree.delta import Spans
@@ -53,7 +54,7 @@ def sweep_edits(assessed: Assessment) -> Iterator[Edit]:
         if settings.structure_only and path in survey.outlines:
             for unit in survey.outlines[path].units[1:]:
                 yield edit(path, (unit.span,), kinds.SWEPT_LINE, unit.body)
-        elif cuts_lines and tree.lines(path):
+        elif cuts_lines and tree.lines(path) and not is_too_large_to_read(survey, path):
             view = view_of(tree, path)
             for start, end in itertools.pairwise(view.lines):
                 span = view.cut(start, end)

@@ -4,6 +4,7 @@ import bisect
 import codecs
 import functools
 
+from carve.tree.blobs import Stored
 from carve.tree.delta import Span, Spans, pieces
 from carve.tree.generation import Lineage
 from carve.tree.text import is_wide, line_starts
@@ -14,7 +15,7 @@ _ASCII = bytes(range(128)) + b"_" * 128
 
 class View:
     def __init__(
-        self, path: str, original: bytes, spans: Spans, lineage: Lineage | None = None
+        self, path: str, original: bytes | Stored, spans: Spans, lineage: Lineage | None = None
     ) -> None:
         self.path, self.lineage = path, lineage
         parts = list(pieces(original, spans))

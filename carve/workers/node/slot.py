@@ -261,7 +261,7 @@ class Slot:
         elif entry.kind is Kind.SHARED:
             entry = entry._replace(target=entry.target or f"{shared}/{path}")
         elif entry.kind is Kind.FILE and (spans or entry.names_origin):
-            data = render(self._blobs.read(entry.digest), spans)
+            data = render(self._blobs.sliceable(entry.digest), spans)
             if entry.names_origin:
                 data = redirect_bytes(data, self.aliases(snapshot), self.seen_root)
             chunks = [data]
