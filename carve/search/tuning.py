@@ -70,7 +70,9 @@ MIN_TRACED_LINES = 60
 
 # Code that never ran stays if it is no further than this from what did, counted in conditions that
 # a fix would have to turn. These trade lines for results that pass once the fault is put right.
-FARTHEST = 2.0
+FARTHEST = 1.5
+# A slice with fewer lines than this can afford to keep what lies further out.
+SMALL_SLICE = 400
 # What it costs to enter an arm, and on top of that one which ends in an error that no test expects.
 ARM, ERROR_ARM = 1.0, 1.5
 # To enter a function; a method whose name others share; and one that only the language would call.

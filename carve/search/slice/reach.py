@@ -2,7 +2,7 @@
 
 Units are marked as a garbage collector marks objects, but each with a distance: about how many
 conditions would have to go another way for it to run. What ran is at 0. A name that is used
-further out than `tuning.FARTHEST` keeps nothing.
+further out than `tuning.FARTHEST` keeps nothing, unless the slice is still small.
 """
 
 import heapq
@@ -65,6 +65,9 @@ class Slice:
         self._registered: dict[Unit, list[Unit]] = defaultdict(list)
         self._heap: list[tuple[float, int, Unit]] = []
         self._order = itertools.count()
+        self._farthest = tuning.FARTHEST
+        self._beyond: list[tuple[float, int, Callable[[], None]]] = []
+        self._lines = 0
 
     @property
     def stubs(self) -> list[Unit]:
@@ -92,13 +95,14 @@ class Slice:
         for outline in outlines:
             self._start(outline)
             yield
-        while self._heap or self._keep_registered() or self._keep_an_importer():
+        while self._heap or self._keep_registered() or self._keep_an_importer() or self._widen():
             for _ in range(min(len(self._heap), tuning.SLICE_UNITS)):
                 distance, _, unit = heapq.heappop(self._heap)
                 if distance == self.distance[unit]:
                     self._follow(unit, distance)
             yield
-        self._then.clear()  # Its cycles would leave the whole listing to the garbage collector.
+        self._then.clear()  # Their cycles would leave the whole listing to the garbage collector.
+        self._beyond.clear()
 
     def is_compiled(self, unit: Unit) -> bool:
         """Whether every name in it must be defined, even if it never runs."""
@@ -145,10 +149,29 @@ class Slice:
         elif unit.is_scope and self.program.was_called(unit):
             distance = 0
         if distance < self.distance.get(unit, math.inf):
+            if unit not in self.distance and unit.parent and is_statement(unit):
+                self._lines += sum(bool(line.strip()) for line in header(unit).splitlines())
             self.distance[unit] = distance
             heapq.heappush(self._heap, (distance, next(self._order), unit))
             if unit.parent and unit.parent not in self.distance:
                 self._keep(unit.parent, distance)
+
+    def _is_near(self, distance: float, later: Callable[[], None]) -> bool:
+        if distance > self._farthest:
+            heapq.heappush(self._beyond, (distance, next(self._order), later))
+        return distance <= self._farthest
+
+    def _keep_if_near(self, unit: Unit, distance: float) -> None:
+        """For a method that may not be needed at all. A compiler could insist on it."""
+        if self.is_compiled(unit) or self._is_near(distance, partial(self._keep, unit, distance)):
+            self._keep(unit, distance)
+
+    def _widen(self) -> bool:
+        while self._beyond and not self._heap and self._lines < tuning.SMALL_SLICE:
+            distance, _, action = heapq.heappop(self._beyond)
+            self._farthest = max(self._farthest, distance)
+            action()
+        return bool(self._heap)
 
     def _when_kept(self, others: Iterable[Unit], action: Callable[[float], None]) -> None:
         for other in others:
@@ -169,7 +192,7 @@ class Slice:
         need = min(distance, tuning.FARTHEST) if ran or self.is_compiled(unit) else distance
         # A line that ran and did not call a function is no likelier to do so than an idle arm is.
         call = distance + tuning.ARM * bool(ran and unit.part not in (Part.TYPE, Part.IMPORT))
-        if need <= tuning.FARTHEST:
+        if self._is_near(need, partial(self._follow, unit, distance)):
             for key in (*unit.uses, *program.words_in_strings(unit)):
                 self._use_from(unit, key, need, call)
             for path in (*self.files.imported_by(unit), *self.files.named_by(unit)):
@@ -181,8 +204,12 @@ class Slice:
             for child in unit.children:
                 if child.part is Part.CLAUSE or not is_statement(child):
                     self._keep(child, distance)
-        if unit.parent and not self._is_stub(unit, distance):
-            self._open(unit, distance)
+        opening = partial(self._open, unit, distance)
+        if self._may_be_a_stub(unit) and not self._is_near(distance + tuning.CALL, opening):
+            for child in (it for it in unit.children if not is_statement(it)):
+                self._keep(child, distance)
+        elif unit.parent:
+            opening()
 
     def _statement_ran(self, unit: Unit) -> bool:
         """A definition's own text runs with what holds it, whether or not it is called."""
@@ -195,23 +222,16 @@ class Slice:
         ran = self.program.ran(unit)
         return self.program.was_called(scope_of(unit)) is not False if ran is None else ran
 
-    def _is_stub(self, unit: Unit, distance: float) -> bool:
+    def _may_be_a_stub(self, unit: Unit) -> bool:
         return (
             self._makes_stubs
-            and distance + tuning.CALL > tuning.FARTHEST
             and unit.part is Part.FUNCTION
             and self.is_compiled(unit)
             and len(unit.arms) == 1
             and bool(unit.outline.language.trap and unit.arms[0].units)
             and self.program.was_called(unit) is False
             and unit.id + STUB not in self.rejected
-        ) and self._keep_signature(unit, distance)
-
-    def _keep_signature(self, unit: Unit, distance: float) -> bool:
-        for child in unit.children:
-            if not is_statement(child):
-                self._keep(child, distance)
-        return True
+        )
 
     def _keep_file(self, path: str, distance: float) -> None:
         tree = self.survey.tree
@@ -275,8 +295,7 @@ class Slice:
         if key[0] == QUOTED or (key[0] == MEMBER and is_method):
             namesakes = len(self.program.callables[key[1]])
             call = max(call, self._opened.get(holder, 0)) + tuning.NAMESAKE * (namesakes > 1)
-            if call > tuning.FARTHEST and not self.is_compiled(unit):
-                return
+            return self._keep_if_near(unit, call)
         self._keep(unit, call)
 
     # What a file, a type or a function holds
@@ -380,9 +399,7 @@ class Slice:
             ):
                 self._keep(unit, distance)
             elif self._is_called_unseen(unit) or wording.OVERRIDES.match(header(unit)):
-                far = distance + tuning.CALLED_UNSEEN
-                if far <= tuning.FARTHEST or self.is_compiled(unit):
-                    self._keep(unit, far)
+                self._keep_if_near(unit, distance + tuning.CALLED_UNSEEN)
             else:
                 self._offer_registered(unit)
 

@@ -55,7 +55,7 @@ def failing_command(suite: list[str], tree: Path, env: dict[str, str]) -> list[s
     if "pytest" not in suite:
         return suite
     test = re.search(r"(?m)^FAILED ([^\s\[]+)", said)
-    return test and [*suite, test[1]]
+    return test and [*(word for word in suite if not word.startswith("test")), test[1]]
 
 
 def main() -> None:
