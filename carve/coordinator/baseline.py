@@ -145,6 +145,7 @@ class FirstRuns:
             judge.add_check(check, run)
         self.narrowing.begin_cutting(runs)
         self._admit_others(checks, passed)
+        judge.change_task(reuses_builds=not judge.task.warm)
         trace = traced.trace if traced else None
         # A flaky run that passed has still opened and executed most of what a failing one does.
         if traced and trace and not judge.reproduces(traced) and traced.status != 0:

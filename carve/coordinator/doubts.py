@@ -129,10 +129,11 @@ class Inquiry:
 
     async def _judge_harder(self, first_bad: Tree) -> str:
         judge, policy = self._judge, self._policy
-        if judge.task.warm:
-            judge.change_task(warm=())
+        if judge.is_warm:
+            what = "--warm" if judge.task.warm else "its reuse"
+            judge.change_task(warm=(), reuses_builds=False)
             self._retry_rejections()
-            return "Stale build output hid that, so --warm is now off."
+            return f"Stale build output hid that, so {what} is now off."
         if policy.rate:
             policy.demand_more_evidence()
             return "Cuts now need more evidence."

@@ -27,6 +27,7 @@ from carve.workers.wire import pack
 # From so many candidates at once, more of them save fewer rounds than checks in the same round do.
 _SHARED_WIDTH = 8
 _INVENTORY_HITS = 5
+_MOST_REUSE_DOUBTS = 8  # Each costs a whole build.
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
 # What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
 PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
@@ -60,6 +61,7 @@ class Judge:
         self.versions: Versions | None = None  # Of a run that reproduced since `ask_versions`.
         self._inventories_left = 0
         self._inventory_disturbs = False
+        self._reuse_works, self._reuse_doubts = False, 0
         self._task = task
         self._checks: dict[Check, Pace] = {}
         self._reproducing: Candidate | None = None
@@ -68,6 +70,11 @@ class Judge:
     @property
     def task(self) -> Task:
         return self._task
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether a verdict may rest on what an earlier run has built."""
+        return bool(self.task.warm) or (self.task.reuses_builds and self._reuse_works)
 
     @property
     def checks(self) -> list[Check]:
@@ -190,7 +197,10 @@ class Judge:
         """One run of the command, with these changes to the task."""
         if asks := self._inventories_left > 0:
             self._inventories_left, changes["inventory"] = self._inventories_left - 1, True
-        seen = await self.run(replace(self.task, **changes), candidate, self.pace, patient)
+        task = replace(self.task, **changes)
+        seen = await self.run(task, candidate, self.pace, patient)
+        if seen.was_warm and not self._reuse_works:
+            seen = await self._doubt_reuse(seen, task, candidate, patient)
         self._inventory_disturbs |= asks and not self.reproduces(seen)
         if seen.versions:
             self.versions, self._inventories_left = seen.versions, 0
@@ -198,6 +208,19 @@ class Judge:
             self.last_failure, self._reproducing = seen.excerpt, candidate
         else:
             self.last_miss = seen
+        return seen
+
+    async def _doubt_reuse(
+        self, seen: Observation, task: Task, candidate: Candidate, patient: bool
+    ) -> Observation:
+        """A failure may need the whole build, as a warning does. Until one has not, ask again."""
+        if self.reproduces(seen):
+            self._reuse_works = True
+            return seen
+        seen = await self.run(replace(task, reuses_builds=False), candidate, self.pace, patient)
+        self._reuse_doubts += 1
+        if self.reproduces(seen) or self._reuse_doubts >= _MOST_REUSE_DOUBTS:
+            self.change_task(reuses_builds=self._reuse_works and not self.reproduces(seen))
         return seen
 
     async def trace(self, candidate: Candidate) -> Observation:

@@ -190,7 +190,7 @@ class Loop:
 
     async def _check_best(self) -> _Answer:
         best, judge = self._search.best.candidate(), self._judge
-        if not await judge.holds(best, judge.policy.recheck_rule, cold=bool(judge.task.warm)):
+        if not await judge.holds(best, judge.policy.recheck_rule, cold=judge.is_warm):
             raise Doubt
         self._history.confirm(best.tree)
         return _Answer(Verdict(True))

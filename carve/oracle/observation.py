@@ -74,6 +74,7 @@ class Observation:
     teardown_seconds: float = 0.0
     sandbox: str = ""  # What confined it, if it ran in a copy: a `Mechanism`.
     missed_network: bool = False  # In a network of its own, it looked for something outside.
+    was_warm: bool = False  # It found compiled code from an earlier run.
     node: str = ""
     slot: int = 0
     root: str = ""  # The directory that stood for the tree.

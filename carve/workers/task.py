@@ -21,6 +21,7 @@ class Task:
     prepare: str | None = None
     teardown: str | None = None
     warm: tuple[str, ...] = ()  # Regexes for the paths that stay between probes.
+    reuses_builds: bool = False  # Compiled code stays if its sources are the same.
     cold: bool = False  # Start from an empty slot.
     trace: bool = False  # Report what the run opened and executed.
     inventory: bool = False  # Report the software that the run used, if it shows the failure.

@@ -55,7 +55,9 @@ class _Project:
         names = list({os.path.basename(path) for path in changed})
         for name in names:
             # Any other file may set a flag, feed a generator, or be included by an option.
-            if not name.endswith(_SOURCES) and not (name.endswith(_HEADERS) and name in self._includers):
+            if not name.endswith(_SOURCES) and not (
+                name.endswith(_HEADERS) and name in self._includers
+            ):
                 return set()
         names += self._includers.get("", set()).difference(names)
         for name in names:
@@ -87,8 +89,8 @@ def _project(snapshot: Snapshot, blobs: Blobs) -> _Project:
 class BuildOutput:
     """Owns what the last run in a slot has built, while the slot is patched.
 
-    It puts back only object files and the state of CMake and cargo, never a program or a library.
-    So every run links anew, and finds nothing else that an earlier one left.
+    It puts back only object files and the inner state of CMake and cargo. So a run finds no program
+    that it has not asked its build for, and nothing that a test has left.
     """
 
     def __init__(self, home: Path, blobs: Blobs) -> None:
@@ -147,7 +149,9 @@ def _products(
             for item in listing(f"{full}/.fingerprint") + listing(f"{full}/build"):
                 if item.name.rpartition("-")[0] in stale:
                     disk.remove(item.path)
-            yield from ((f"{inner}/{it.name}", True) for it in listing(full) if it.name in _CARGO_STATE)
+            yield from (
+                (f"{inner}/{it.name}", True) for it in listing(full) if it.name in _CARGO_STATE
+            )
         elif os.path.isdir(full):
             queue += [f"{inner}/{item.name}" for item in listing(full)]
         elif (path + inner).endswith(".o"):

@@ -16,6 +16,7 @@ from carve.tree.blobs import Blobs
 from carve.tree.delta import Layout
 from carve.tree.snapshot import Snapshot
 from carve.workers.node import inventory, places, steering, tracing, view
+from carve.workers.node.builds import BuildOutput
 from carve.workers.node.kernel import Confinement, landlock_version
 from carve.workers.node.process import Limits, Order
 from carve.workers.node.redirect import redirect_argv, redirect_env
@@ -56,6 +57,7 @@ class ProbeRunner:
         self._home, self.view = home, View(node / f"view-{name}", node / f"view-{SETUP}")
         self.keeps_changes = False  # Set this to leave the slot as it is from one run to the next.
         self.slot = Slot(home, blobs)
+        self._built, self._is_warm = BuildOutput(home, blobs), False
         self.changed_packages = False  # See `Slot.has_other_packages`. Of the last `run`.
         self.supervisor = Supervisor()
         self.supervisor.start()  # It boots while the first tree is written.
@@ -97,6 +99,8 @@ class ProbeRunner:
                 seen = replace(seen, trace=trace)
             if task.inventory and task.criteria.judge(seen) is Outcome.TARGET:
                 seen = replace(seen, versions=self._versions(order, task, checkout, seen))
+            self._built.was_finished = seen.ending is Ending.EXITED
+            seen = replace(seen, was_warm=self._is_warm)
         finally:
             down = self._tear_down(task, checkout)
         if down:
@@ -159,7 +163,11 @@ class ProbeRunner:
         self._prepared = None
         if task.cold:
             self.slot.start_over()
-        self.slot.hold(*checkout[:3], task.warm)
+        # A trace must see the build read its sources.
+        reuses = task.reuses_builds and not task.trace and self._built.applies(checkout.snapshot)
+        changed = self.slot.hold(*checkout[:3], task.warm, self._built.take if reuses else None)
+        command = (task.argv, task.cwd, task.env, task.trace)
+        self._is_warm = self._built.give_back(self.slot.root, checkout.snapshot, changed, command)
         if task.prepare:
             made = self._shell(task.prepare, task, checkout, Limits())
             if made.status != 0:

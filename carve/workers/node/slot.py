@@ -6,7 +6,7 @@ import re
 import stat
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from carve.workers.node.stamps import Stamps
 
 # Removing more paths than this takes long enough to be done beside the next run.
 _SET_ASIDE_FROM = 2000
+_Offer = Callable[[str], None] | None
 
 
 class _Warmth(NamedTuple):
@@ -72,9 +73,18 @@ class Slot:
         self._used = False
 
     def hold(
-        self, snapshot: Snapshot, layout: Layout, shared: str, warm: Sequence[str] = ()
-    ) -> None:
-        """Make the slot equal a fresh copy of a tree, apart from the paths that stay warm."""
+        self,
+        snapshot: Snapshot,
+        layout: Layout,
+        shared: str,
+        warm: Sequence[str] = (),
+        take: Callable[[str, str], None] | None = None,
+    ) -> set[str]:
+        """Make the slot equal a fresh copy of a tree, apart from the paths that stay warm.
+
+        `take` is offered the root and each path that a run has made, before that is removed.
+        Return the files and links that came, went or changed.
+        """
         # Some projects take their name from their directory, and some look above it.
         root = f"{self.home}/tree{snapshot.origins[0].rstrip('/') or '/root'}"
         if root != self.root:
@@ -87,13 +97,19 @@ class Slot:
         if not warm and len(outdated) > max(_SET_ASIDE_FROM, 0.9 * len(self._held)):
             self.start_over()
             outdated = []
+        changed = {path for path in outdated if self._entries[path].kind is not Kind.DIRECTORY}
         outdated, self._adopted = outdated + self._adopted, []
         for path in outdated:
             self._forget(path)
         warmth = _Warmth(warm, layout, set(outdated)) if warm else None
-        self._entries = entries
+        self._entries, gone = entries, set(outdated)
+
+        def offer(path: str) -> None:
+            if take and path not in layout and path not in gone:
+                take(root, path)
+
         try:
-            self._sweep(warmth, {"", *map(parent_of, outdated)})
+            self._sweep(warmth, {"", *map(parent_of, outdated)}, offer)
         except PermissionError:
             self.empty()
             self._entries = entries
@@ -111,6 +127,8 @@ class Slot:
             written = entry._replace(mtime_ns=now) if fresh else entry
             self._write(snapshot, path, written, spans, shared)
             self._held[path] = spans
+            if entry.kind is not Kind.DIRECTORY:
+                changed.add(path)
             if disk.is_read_only_directory(entry):
                 self._closed[path] = entry
         self._close()
@@ -118,6 +136,7 @@ class Slot:
         # What a run leaves beside warm output lies in directories that have no stamp.
         if not warmth:
             self._stamps.mark()
+        return changed
 
     def adopt(self) -> None:
         """Take all that the slot now holds as its clean state, until the next `hold`."""
@@ -179,7 +198,7 @@ class Slot:
         disk.close_directories(self.root, self._closed.items())
         self.restamp(self._closed)
 
-    def _sweep(self, warmth: _Warmth | None, also: set[str]) -> bool:
+    def _sweep(self, warmth: _Warmth | None, also: set[str], offer: _Offer = None) -> bool:
         """Remove and forget all that is not as it was stamped, and say whether all that was new.
 
         `also` names places to look.
@@ -190,7 +209,7 @@ class Slot:
             copy, real = copy / name, real / name
         copy.chmod(0o755)
         touched = self._stamps.touched([*also, *self._closed])
-        were_new = [self._sweep_directory(path, warmth) for path in touched]
+        were_new = [self._sweep_directory(path, warmth, offer=offer) for path in touched]
         self._stamps.unmark()
         return all(were_new)
 
@@ -213,7 +232,7 @@ class Slot:
             os.utime(copy, ns=(0, 0))  # Any other time says that a run has changed it.
 
     def _sweep_directory(
-        self, directory: str, warmth: _Warmth | None, is_warm: bool = False
+        self, directory: str, warmth: _Warmth | None, is_warm: bool = False, offer: _Offer = None
     ) -> bool:
         full, were_new = f"{self.root}/{directory}", True
         if not os.access(full, os.R_OK | os.W_OK | os.X_OK):
@@ -236,6 +255,8 @@ class Slot:
                 with contextlib.suppress(OSError):  # It holds something warm.
                     os.rmdir(f"{self.root}/{path}")
             else:
+                if offer and status:
+                    offer(path)
                 disk.remove(f"{self.root}/{path}")
         return were_new
 
