@@ -21,7 +21,7 @@ WEAK_SCOPES = (MEMBER, QUOTED, KEYWORD)
 WORD = re.compile(r"[A-Za-z_]\w*")
 STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 _BARE = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*|(?<=\.\.\.)[A-Za-z_]\w*")
-_DOTTED = re.compile(r"(\w*)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
+_DOTTED = re.compile(r"(?<!\w)(\w*+)(?=(?:\.|->)\s*([A-Za-z_]\w*))")
 _KEYWORD = re.compile(r"\s*([A-Za-z_]\w*)=(?!=)")
 _SIGNATURE_NAME = re.compile(r"[(,]\s*(\w+)")
 _ASSIGNMENT = re.compile(
