@@ -82,7 +82,7 @@ def all_values(variables: Iterable[tuple[str, str | None]]) -> Iterator[Secret]:
 
 
 def in_env_file(text: str) -> Iterator[Secret]:
-    for name, double, single, bare in re.findall(_ASSIGNED, text.replace("\r\n", "\n")):
+    for name, double, single, bare in re.findall(_ASSIGNED, re.sub(r"\r\n?", "\n", text)):
         unescaped = re.sub(r"\\(.)", lambda it: "\n" if it[1] == "n" else it[1], double)
         readings = (unescaped, double, single, re.split(r"\s#", bare)[0].strip(), bare.strip())
         yield from all_values((name, value) for value in readings)

@@ -74,6 +74,12 @@ def test_a_large_utf16_file_is_halved_between_lines(reduce, small_limits):
     assert (result.path / "a.txt").read_text("utf-16") == "line 4321\n"
 
 
+def test_one_long_word_is_cut_too(reduce):
+    files = {"hex.txt": "0a" * 100_000 + "NEEDLE" + "b1" * 50_000}
+    result = reduce(files, when("grep -qs NEEDLE hex.txt"), level="chars")
+    assert (result.path / "hex.txt").read_text() == "NEEDLE"
+
+
 def test_a_binary_file_is_cut_only_at_the_level_of_characters(reduce, tmp_path):
     noise = random.Random(1).randbytes(20_000)
     files = {"a.bin": noise[:7777] + b"\0TAG!" + noise[7777:], "lib.so": b"\0" + noise}

@@ -186,3 +186,16 @@ def test_a_private_file_of_the_passing_version_stays_out_of_the_patches(make_tre
     result = carve.reduce("sh t.sh", make_tree(files), good=str(good), **HERE)
     assert not leaks(result.path)
     assert "Its change is not shown" in result.proof.patch
+
+
+def test_notes_and_refusals_are_masked_too(make_tree):
+    source = make_tree(
+        {".env": "PW=madeup-words\rOTHER=1\r", "t.sh": "tr '\\r' ' ' <.env; exit 1\n"}
+    )
+    with pytest.raises(carve.NoFailure, match=r"PW=\$PW"):
+        carve.reduce("sh t.sh", source, signature="absent", **HERE)
+    notes = []
+    carve.reduce(
+        "sh t.sh", source, level="files", progress=lambda it: notes.append(it.note), **HERE
+    )
+    assert "$PW" in str(notes) and "madeup" not in str(notes)

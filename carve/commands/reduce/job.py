@@ -10,7 +10,7 @@ from carve.commands.reduce.check import confirm
 from carve.commands.reduce.patches import proven_cause
 from carve.commands.reduce.proving import Prover
 from carve.commands.reduce.result import ReduceResult
-from carve.commands.reduce.sharing import sharing_of
+from carve.commands.reduce.sharing import masking
 from carve.commands.reduce.versions import find_versions
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.narrowing import Misled, describe_failures
@@ -66,10 +66,11 @@ async def _reduce(request: ReduceRequest, listener: Listener, starts_early: bool
         request.resume,
     ) as session:
         reduction = session.reduction
-        await confirm(session, request)
-        _announce(session, request)
+        with masking(session):
+            await confirm(session, request)
+            _announce(session, request)
 
-        with session.keeping_best():
+        with masking(session), session.keeping_best():
             if request.good or not request.smallest:
                 prover = Prover(session, request, versions)
                 await prover.prove(lambda: _announce_cause(session, destination))
@@ -101,7 +102,7 @@ def _announce(session: Session, selection: Selection) -> None:
     entries, criteria = reduction.whole.snapshot.entries.values(), reduction.judge.task.criteria
     if selection.keep and not any(entry.role is Role.KEEP for entry in entries):
         say(f"--keep {' '.join(selection.keep)} matches nothing.")
-    say(sharing_of(reduction).redactor.mask(f"Locked onto: {'; '.join(criteria.describe())}"))
+    say(f"Locked onto: {'; '.join(criteria.describe())}")
     whole = reduction.narrowing.whole_run
     for sentence in describe_failures(whole) if whole and not reduction.narrowing.is_early else ():
         say(sentence)

@@ -1,11 +1,15 @@
 """What the pages and records of a reduction may show."""
 
+import contextlib
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from carve.commands.secrets import MAX_FILE_BYTES, env_files_in, gather
+from carve.commands.session import Session
 from carve.coordinator.reduction import Reduction
+from carve.errors import CarveError
 from carve.replay.redaction import Redactor
 from carve.report.listing import survivors
 from carve.tree.private import ENV_FILE, PrivateFiles, kind_of_secret
@@ -33,6 +37,24 @@ def sharing_of(reduction: Reduction) -> Sharing:
     if reduction not in _known or _known[reduction][0] is not reduction.best:
         _known[reduction] = reduction.best, _sharing(reduction, reduction.best)
     return _known[reduction][1]
+
+
+@contextlib.contextmanager
+def masking(session: Session) -> Iterator[None]:
+    """Notes and refusals quote the command's output, and a CI job's log shows them to all."""
+
+    def mask(text: str) -> str:
+        return sharing_of(session.reduction).redactor.mask(text)
+
+    say = session.say
+    session.say = lambda note: say(mask(note))
+    try:
+        yield
+    except CarveError as error:
+        error.args = (mask(str(error)),)
+        raise
+    finally:
+        session.say = say
 
 
 def _sharing(reduction: Reduction, best: Tree) -> Sharing:
