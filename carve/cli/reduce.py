@@ -44,6 +44,11 @@ def _summary(result: ReduceResult) -> list[str]:
         lines.append(f"  {name}  {show(before):>10}  →  {show(after):<10} {gone:>3}% gone")
     cost = [plural(result.runs, "run"), f"{result.cached:,} cached", show_duration(result.seconds)]
     lines += ["", "  " + " · ".join(cost), f"  command  {show_command(result.command)}"]
+    if (one := result.one_file) and one.file:
+        lines.append(f"  was      {show_command(one.command_before)}")
+        lines.append(f"  failure  {'; '.join(result.conditions)}")
+    elif one:
+        lines.append(f"  files    not joined, because {one.why_not}")
     if result.rate_before:
         lines.append(f"  failed   {result.rate_before} before, {result.rate_after or '?'} after")
     if result.prerequisites:

@@ -16,6 +16,7 @@ from carve.commands.command import (
     sandbox_of,
 )
 from carve.commands.progress import Listener, Progress, close_despite_interrupt, noting
+from carve.commands.reduce.one_file import OneFile
 from carve.commands.resuming import reduction_name, try_claim
 from carve.commands.warm import warm_patterns
 from carve.coordinator.cache import Cache
@@ -72,6 +73,7 @@ class Session:
     phase: str = "confirming the failure"
     resumable: bool = False  # Set this to keep the cache after the job.
     fault: str | None = None  # What ended the reduction early.
+    one_file: OneFile | None = None
 
     @contextlib.contextmanager
     def keeping_best(self) -> Iterator[None]:

@@ -50,9 +50,16 @@ class Cache:
             ) from error
         if version > FORMAT_VERSION:
             raise CarveError(f"{file} was written by a newer carve. Upgrade, or drop --resume")
-        self._file = file
+        self._file, self._others = file, list[Cache]()
+
+    def beside(self, name: str) -> Cache:
+        """Another cache, which is kept and closed with this one."""
+        self._others.append(Cache(self._file.with_name(f"{self._file.name}.{name}")))
+        return self._others[-1]
 
     def close(self) -> None:
+        for other in self._others:
+            other.close()
         self._db.close()
 
     def verdict(self, key: int) -> Verdict | None:

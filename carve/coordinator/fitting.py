@@ -23,10 +23,16 @@ class SandboxFit:
     def __init__(self, judge: Judge, whole: Candidate) -> None:
         self._judge, self._whole, self._asked = judge, whole, judge.task.criteria
         self._source = whole.base.snapshot.origins[0]
-        self.reference = confinement.as_reference(judge.task.sandbox)
+        # A file that carve has put together is as harmful as any other cut tree.
+        self._is_untouched = not whole.base.lineage
+        self.reference = judge.task.sandbox
+        if self._is_untouched:
+            self.reference = confinement.as_reference(judge.task.sandbox)
 
     async def vouch(self, first: Observation) -> Observation:
         """Return the first run or, if that failed for being a copy, one that did not."""
+        if not self._is_untouched:
+            return first
         self.reference, first = await confinement.true_reference(
             self._run, self._asked, self._source, self.reference, first
         )

@@ -1,6 +1,7 @@
 """One reduction, from the baseline to a checked result. reduce and minimize both run this."""
 
 import asyncio
+import bisect
 import contextlib
 import enum
 import math
@@ -73,7 +74,11 @@ class Reduction:
 
     baseline: Baseline
 
-    def __init__(self, judge: Judge, tree: Tree, plan: Plan, journal: Journal) -> None:
+    def __init__(
+        self, judge: Judge, tree: Tree, plan: Plan, journal: Journal, first: Reduction | None = None
+    ) -> None:
+        """`first` is the reduction of the user's own tree, if `tree` was made from its result."""
+        self.first = first or self
         self.judge, self.whole, self.plan, self.journal = judge, tree, plan, journal
         self.status = Status.INTERRUPTED
         # Only `KEPT` holds the search to the slice.
@@ -83,7 +88,7 @@ class Reduction:
         self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
         self.final_rate: Rate | None = None
         self.final_output = ""  # Of the written result, once it has been run.
-        self._asked = judge.task.criteria
+        self.asked = judge.task.criteria
         self._history = History(tree, judge.cache)
         self._inquiry = Inquiry(judge, self._history)
         self.narrowing = Narrowing(judge, self._history, plan.narrows, plan.starts_early)
@@ -137,6 +142,20 @@ class Reduction:
             judge.cache.note("criteria", judge.task.criteria)
         self._note_moment()
         return baseline
+
+    def earlier_tree(self, times: float) -> Tree | None:
+        """The last best tree that had so many times the lines of the present one."""
+        steps, lines = list(self.judge.cache.steps()), times * self.best.size.lines
+        count = bisect.bisect(
+            range(len(steps)),
+            False,
+            key=lambda n: self._history.after(steps[:n]).size.lines < lines,
+        )
+        return self._history.after(steps[: count - 1]) if count else None
+
+    def amend(self, tree: Tree) -> None:
+        """Take `best` with a comment added in its place. Only `verify` may follow."""
+        self._history.advance(tree)
 
     def add_check(self, check: Check, passed: Observation) -> None:
         """From now on every cut must pass it. `passed` is a run in which `best` did."""
@@ -212,7 +231,7 @@ class Reduction:
     def require_files(self) -> None:
         """The baseline's one run in an empty directory can miss a flaky failure."""
         if self.best.key == emptied(self.whole).key:
-            raise FailsWhenEmpty(self.whole.snapshot.origins[0], self._asked, self.baseline.seen)
+            raise FailsWhenEmpty(self.whole.snapshot.origins[0], self.asked, self.baseline.seen)
 
     async def _settle_doubt(self) -> None:
         missed, self._missed = self._missed, None
@@ -250,6 +269,7 @@ class Reduction:
         criteria = self.judge.task.criteria
         words = [pattern.text for pattern in criteria.patterns]
         words += [criteria.fingerprint.words] if criteria.fingerprint else []
+        words += [name for crash in criteria.crashes or () for name in crash.frames]
         search = Search(
             self.best,
             self.plan.search,

@@ -68,6 +68,7 @@ class ReduceRequest(CheckRequest, Budget):
     )
     no_good: Flag = option("Do not look for a passing version.")
     smallest: Flag = option("Keep any cut that leaves the same failure, whatever its cause.")
+    one_file: Flag = option("Also join the surviving files into one, where the language allows.")
     level: Choice[Levels, Never] = option("How deep to cut.", default="lines")
     output: Location = option(
         "Write the result here.", "DIR", flags="-o --output", unless_given="./carve-out"

@@ -95,10 +95,17 @@ def _dropped(tree: Tree) -> list[Dropped]:
     """The outermost paths that went whole."""
     files: Counter[str] = Counter()
     lines: Counter[str] = Counter()
-    for path, entry in tree.snapshot.entries.items():
-        if path not in tree.layout and entry.role is Role.CUT and entry.kind is not Kind.DIRECTORY:
+    left, whole = set(tree.layout), tree
+    if lineage := tree.lineage:  # A file that was joined into another is not gone.
+        whole = lineage.whole
+        for path in {part.path for parts in lineage.generation.files.values() for part in parts}:
+            while path:
+                left.add(path)
+                path = parent_of(path)
+    for path, entry in whole.snapshot.entries.items():
+        if path not in left and entry.role is Role.CUT and entry.kind is not Kind.DIRECTORY:
             top = path
-            while (parent := parent_of(top)) and parent not in tree.layout:
+            while (parent := parent_of(top)) and parent not in left:
                 top = parent
             name = top if top == path else top + "/"
             files[name] += 1

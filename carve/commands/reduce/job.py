@@ -7,6 +7,7 @@ from dataclasses import replace
 from carve.commands.progress import Listener, noting, silent
 from carve.commands.reduce import output
 from carve.commands.reduce.check import confirm
+from carve.commands.reduce.joining import FileJoiner, add_script_header
 from carve.commands.reduce.patches import proven_cause
 from carve.commands.reduce.proving import Prover
 from carve.commands.reduce.result import ReduceResult
@@ -74,12 +75,16 @@ async def _reduce(request: ReduceRequest, listener: Listener, starts_early: bool
             if request.good or not request.smallest:
                 prover = Prover(session, request, versions)
                 await prover.prove(lambda: _announce_cause(session, destination))
+            if request.one_file:
+                await FileJoiner(session).run()
+                reduction = session.reduction
             # Some commands notice REPRO.md among their files. It then moves out of their sight.
             for hides_page in (False, True):
                 destination = replace(destination, hides_page=hides_page)
                 session.phase = "reducing"
                 while await reduction.search():
                     session.phase = "verifying the result"
+                    await add_script_header(session)
                     reduction.judge.ask_versions()
                     await reduction.verify(output.rehearse(session, destination))
                 if not reduction.lost_in_writing:

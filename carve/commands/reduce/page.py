@@ -39,6 +39,7 @@ def repro_page(reduction: Reduction, result: ReduceResult, setup: str | None) ->
         "## Command",
         fenced(show(show_command(result.command)), "sh"),
         *([_REPLAY] if result.path else []),
+        *map(show, result.one_file.describe(code_span) if result.one_file else ()),
         *command_notes(reduction, result.tests, show),
         *map(show, _prerequisites(reduction, result, setup)),
         "## Failure",

@@ -9,7 +9,6 @@ from carve.coordinator.reduction import Reduction
 from carve.replay.plan import PASSING_PATCH
 from carve.tree.private import kind_of_secret
 from carve.tree.text import decode
-from carve.tree.tree import Tree
 from carve.tree.unified import header_of, unified_diff
 from carve.units import plural
 
@@ -47,15 +46,14 @@ class ProvenCause(Origin):
 def patch_files(reduction: Reduction) -> dict[str, bytes]:
     if not reduction.proof:
         return {}
-    sides = {CAUSE_PATCH: reduction.whole, PASSING_PATCH: reduction.best}
-    return {name: b"".join(_parts(reduction, tree, name)) for name, tree in sides.items()}
+    return {name: b"".join(_parts(reduction, name)) for name in (CAUSE_PATCH, PASSING_PATCH)}
 
 
 def proven_cause(reduction: Reduction) -> ProvenCause | None:
     if not reduction.proof:
         return None
     shown, changed = [], 0
-    for part in _parts(reduction, reduction.whole, CAUSE_PATCH):
+    for part in _parts(reduction, CAUSE_PATCH):
         header, _, hunks = part.partition(b"\n@@")
         if b"\0" in part or len(part) > _MOST_SHOWN:
             part = header + b"\n# The rest is binary, or too long to show.\n"
@@ -70,10 +68,14 @@ def proven_cause(reduction: Reduction) -> ProvenCause | None:
     return ProvenCause(**vars(origin), patch=patch, changed_lines=changed)
 
 
-def _parts(reduction: Reduction, failing: Tree, name: str) -> list[bytes]:
+def _parts(reduction: Reduction, name: str) -> list[bytes]:
     """One for each file. The cause leads to the failing tree, and the other patch away from it."""
-    assert reduction.proof
-    patcher, sharing = reduction.proof.patcher, sharing_of(reduction)
+    first = reduction.first
+    proof, failing = (
+        (first.proof, first.whole) if name == CAUSE_PATCH else (reduction.proof, reduction.best)
+    )
+    assert proof
+    patcher, sharing = proof.patcher, sharing_of(reduction)
     if not (passing := patcher.apply(failing.candidate())):
         return []
     old, new = (passing.tree, failing) if name == CAUSE_PATCH else (failing, passing.tree)

@@ -50,6 +50,7 @@ def _story(
         after = f", and in {result.rate_after} after it" if result.rate_after else ""
         remarks.append(f"It showed in {result.rate_before} before the reduction{after}.")
     remarks += filter(None, (check.promise(str) for check in reduction.judge.checks))
+    remarks += result.one_file.describe() if result.one_file else ()
     if result.prerequisites:
         remarks.append(f"Used as they were, and not reduced: {', '.join(result.prerequisites)}")
     if result.stopped_by:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from carve.commands.reduce.one_file import OneFile
 from carve.commands.reduce.patches import ProvenCause, proven_cause
 from carve.commands.reduce.sharing import sharing_of
 from carve.commands.reduce.short import Tests, tests_of
@@ -36,6 +37,7 @@ class ReduceResult:
     versions: Versions | None = None  # What the last check's failing run used.
     proof: ProvenCause | None = None
     tests: Tests | None = None
+    one_file: OneFile | None = None
 
     @property
     def exit_status(self) -> int:
@@ -62,7 +64,7 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         runs=judge.pool.runs,
         cached=judge.cached,
         seconds=round(reduction.journal.seconds, 2),
-        before=reduction.whole.size,
+        before=reduction.first.whole.size,
         after=reduction.best.size,
         path=path,
         command=tuple(map(sharing.redactor.mask, judge.task.argv)),
@@ -73,6 +75,7 @@ def result_of(session: Session, path: Path | None) -> ReduceResult:
         stopped_by=fault and sharing.redactor.mask(fault),
         proof=proven_cause(reduction),
         versions=versions,
+        one_file=session.one_file,
         tests=tests_of(reduction, sharing.redactor.mask),
         private=tuple(filter(sharing.files.why, reduction.best.layout)),
     )

@@ -58,7 +58,7 @@ def masking(session: Session) -> Iterator[None]:
 
 
 def _sharing(reduction: Reduction, best: Tree) -> Sharing:
-    whole, task = reduction.whole, reduction.judge.task
+    whole, task = reduction.first.whole, reduction.first.judge.task
     files, entries = PrivateFiles(whole), whole.snapshot.entries
     small = {
         path
