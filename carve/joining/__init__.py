@@ -20,5 +20,8 @@ def join(subject: Subject) -> list[Joined]:
         lines[language_of(path, text).name] += text.count("\n") + 1
     for language, _ in lines.most_common():
         if joiner := _JOINERS.get(language):
-            return joiner(subject)
+            try:
+                return joiner(subject)
+            except RecursionError:
+                raise CannotJoin("their code is nested too deeply") from None
     raise CannotJoin("carve joins only Python, JavaScript, TypeScript, C and C++")

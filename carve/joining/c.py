@@ -30,7 +30,7 @@ _PROGRAM = re.compile(r"(?m)(?<![^\s@])\./[\w/.$()<@^-]+([^&;|$\n]*)")
 class Unit(Module):
     def __init__(self, path: str, text: str) -> None:
         super().__init__(path, text)
-        found = list(_definitions(parse(self.text, language_of(path)), is_private=False))
+        found = list(_definitions(parse(self.parsable, language_of(path)), is_private=False))
         self.private = list(dict.fromkeys(name for name, is_private in found if is_private))
         self.public = {name for name, _ in found} - set(self.private)
         self.words = set(_WORD.findall(self.text))

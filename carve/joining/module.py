@@ -27,6 +27,11 @@ class Module:
         word = path.parent.name if path.stem in ("__init__", "index") else path.stem
         return re.sub(r"\W|^(?=\d)", "_", word or "main")
 
+    @property
+    def parsable(self) -> str:
+        """Parsers refuse the bytes that were not UTF-8, so each has a stand-in."""
+        return self.text.encode(errors="replace").decode()
+
     def replace(self, start: int, end: int, text: str) -> None:
         """An edit inside another is void. A line that edits leave blank is dropped."""
         self._edits[start, end] = text

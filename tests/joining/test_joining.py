@@ -85,6 +85,13 @@ PROGRAMS = {
             "lib/plugin.py": "NAME = 'plugin'",
         },
     ),
+    "python: a folder that the program puts on its path": (
+        (*PYTHON, "main.py"),
+        {
+            "main.py": "import sys\nsys.path.append('vendor')\nimport tool\nprint(tool.NAME)",
+            "vendor/tool.py": "NAME = 'tool'",
+        },
+    ),
     "commonjs": (
         ("node", "bin/main.js", "word"),
         {
@@ -305,6 +312,7 @@ def test_only_the_same_error_from_the_same_function_counts(tool, old, new, place
     [
         ({"a.rb": "raise"}, "joins only"),
         ({"a.py": "print 1"}, "a.py is not valid Python"),
+        ({"a.py": "1" + " + 1" * 2000}, "too deeply|not valid"),
         ({"a.py": "1", "b.py": "2"}, "which of the files"),
     ],
 )

@@ -66,12 +66,13 @@ def test_the_header_names_the_packages_that_are_still_needed(reduce, make_tree):
 def test_c_files_join_without_their_makefile(reduce, make_tree):
     files = {
         "Makefile": "run: app\n\t./app\napp: app.o get.o\n",
-        "get.h": "int get(int *at);\n",
+        "get.h": b"int get(int *at); /* caf\xe9 */\n",
         "get.c": '#include "get.h"\nint get(int *at) { return *at; }\n',
         "app.c": '#include "get.h"\nint main(void) { return get(0); }\n',
     }
     done = reduce(make_tree(files), "--one-file", "--level", "files", "--", "make", "-s").verified()
     assert list(done.files) == ["repro.c"]
+    assert b"caf\xe9" in done.files["repro.c"]
     assert done.replay(*done.json["command"]).returncode == -11
 
 
@@ -83,6 +84,7 @@ def test_a_data_file_stays_beside(reduce, make_tree):
     }
     done = reduce(make_tree(files), "--one-file", "--", sys.executable, "-B", "main.py").verified()
     assert sorted(done.files) == ["data/n.txt", "repro.py"]
+    assert done.json["one_file"]["beside"] == ["data/n.txt"]
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ _EARLIER = (2, 10)
 class _Way:
     joined: Joined
     tree: Tree
+    beside: frozenset[str]
     passing: str | None  # The same file with the proven cause taken out.
 
 
@@ -148,7 +149,7 @@ class FileJoiner:
                 fixed = next(twins, joined.text) if passing else None
                 data = frozenset(files - joined.replaces - left_out)
                 for beside in dict.fromkeys([frozenset[str](), data]):
-                    yield _Way(joined, joined_tree(tree, joined, beside), fixed)
+                    yield _Way(joined, joined_tree(tree, joined, beside), beside, fixed)
 
     def _task(self, way: _Way, criteria: Criteria) -> Task:
         return replace(
@@ -228,6 +229,7 @@ class FileJoiner:
             way.joined.path,
             command_before=tuple(map(mask, self._judge.task.argv)),
             conditions_before=tuple(map(mask, self._judge.task.criteria.describe())),
+            beside=tuple(sorted(way.beside)),
             renamed=dict(way.joined.renamed),
         )
         session.say(mask(f"Joined into {way.joined.path}. Now running: {show_command(task.argv)}"))

@@ -34,7 +34,7 @@ class ScriptModule(Module):
     def __init__(self, path: str, text: str) -> None:
         is_json = path.endswith(".json")
         super().__init__(path, f"module.exports = {text}" if is_json else text)
-        self.root = parse(self.text, JAVASCRIPT if is_json else language_of(path, text))
+        self.root = parse(self.parsable, JAVASCRIPT if is_json else language_of(path, text))
         nodes = list(walk(self.root))
         self.identifiers = [node for node in nodes if node.kind() in _NAMES]
         self.words = {node.text() for node in self.identifiers}

@@ -72,10 +72,10 @@ class Project:
         elif top in sys.stdlib_module_names:
             roots = list(self._roots)
         else:
-            roots = [*self._roots, *(os.path.dirname(it) for it in sorted(self._folders))]
-            # Such a root is a guess, so only a package counts in it.
+            # The program may have put any folder on its path, except a package.
             roots = [
-                it for it in roots if it in self._roots or os.path.join(it, top) in self._folders
+                *self._roots,
+                *(it for it in sorted(self._folders) if f"{it}/__init__.py" not in self._texts),
             ]
         found = (self._at(os.path.join(root, *name.split("."))) for root in roots)
         return next(filter(None, found), None)
