@@ -26,6 +26,8 @@ def main(directory, command, *options):
         seconds["slot"] += time.monotonic() - started - seen.seconds
         seconds["command_cpu"] += seen.cpu_seconds
         seconds["of_it_timeouts"] += seen.seconds * (seen.status is None)
+        seconds["warm_runs"] += seen.was_warm
+        seconds["their_cpu"] += seen.cpu_seconds * seen.was_warm
         return seen
 
     Node.run = timed
