@@ -27,7 +27,6 @@ from carve.workers.wire import pack
 # From so many candidates at once, more of them save fewer rounds than checks in the same round do.
 _SHARED_WIDTH = 8
 _INVENTORY_HITS = 5
-_MOST_REUSE_DOUBTS = 8  # Each costs a whole build.
 _MOST_AT_ONCE = 16  # More runs than this are seldom needed to decide.
 # What a run says when a neighbour holds its port, lock or file. A false alarm costs one run.
 PORT_TAKEN = ("address already in use", "eaddrinuse", "port is already allocated")
@@ -61,7 +60,7 @@ class Judge:
         self.versions: Versions | None = None  # Of a run that reproduced since `ask_versions`.
         self._inventories_left = 0
         self._inventory_disturbs = False
-        self._reuse_works, self._reuse_doubts = False, 0
+        self._reuse_works, self._trying_reuse = False, asyncio.Lock()
         self._task = task
         self._checks: dict[Check, Pace] = {}
         self._reproducing: Candidate | None = None
@@ -199,8 +198,10 @@ class Judge:
             self._inventories_left, changes["inventory"] = self._inventories_left - 1, True
         task = replace(self.task, **changes)
         seen = await self.run(task, candidate, self.pace, patient)
-        if seen.was_warm and not self._reuse_works:
-            seen = await self._doubt_reuse(seen, task, candidate, patient)
+        if seen.was_warm and self.reproduces(seen):
+            self._reuse_works = True
+        elif seen.was_warm and not await self._can_reuse():
+            seen = await self.run(replace(task, reuses_builds=False), candidate, self.pace, patient)
         self._inventory_disturbs |= asks and not self.reproduces(seen)
         if seen.versions:
             self.versions, self._inventories_left = seen.versions, 0
@@ -210,18 +211,14 @@ class Judge:
             self.last_miss = seen
         return seen
 
-    async def _doubt_reuse(
-        self, seen: Observation, task: Task, candidate: Candidate, patient: bool
-    ) -> Observation:
-        """A failure may need the whole build, as a warning does. Until one has not, ask again."""
-        if self.reproduces(seen):
-            self._reuse_works = True
-            return seen
-        seen = await self.run(replace(task, reuses_builds=False), candidate, self.pace, patient)
-        self._reuse_doubts += 1
-        if self.reproduces(seen) or self._reuse_doubts >= _MOST_REUSE_DOUBTS:
-            self.change_task(reuses_builds=self._reuse_works and not self.reproduces(seen))
-        return seen
+    async def _can_reuse(self) -> bool:
+        """A failure may need the whole build, as a warning does. So one tree is run twice."""
+        async with self._trying_reuse:
+            if self.task.reuses_builds and not self._reuse_works and (tree := self._reproducing):
+                runs = [await self.run(self.task, tree, self.pace) for _ in range(2)]
+                self._reuse_works = all(map(self.reproduces, runs))
+                self.change_task(reuses_builds=self._reuse_works)
+            return self._reuse_works
 
     async def trace(self, candidate: Candidate) -> Observation:
         """A traced run, whose trace also has what the checks need. It is never a verdict."""

@@ -163,9 +163,10 @@ class ProbeRunner:
         self._prepared = None
         if task.cold:
             self.slot.start_over()
-        # A trace must see the build read its sources.
-        reuses = task.reuses_builds and not task.trace and self._built.applies(checkout.snapshot)
+        reuses = task.reuses_builds and self._built.applies(checkout.snapshot)
         changed = self.slot.hold(*checkout[:3], task.warm, self._built.take if reuses else None)
+        if reuses and task.trace:  # A trace must see the build read every source of the tree.
+            changed.update(self.slot.files())
         command = (task.argv, task.cwd, task.env, task.trace)
         self._is_warm = self._built.give_back(self.slot.root, checkout.snapshot, changed, command)
         if task.prepare:
