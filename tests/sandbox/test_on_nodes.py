@@ -3,18 +3,14 @@
 import asyncio
 import dataclasses
 import os
-import sys
-from pathlib import Path
 
 import pytest
+from cluster.pools import open_farm, sh, tree_of
 
 from carve.coordinator.refusals import Untrustworthy, require_self_contained
 from carve.oracle.observation import Ending, Observation
 from carve.tree.tree import Tree
 from carve.workers.sandbox import Access, Sandbox
-
-sys.path.append(str(Path(__file__).parents[1] / "cluster"))
-from pools import open_farm, sh, tree_of
 
 PACKAGES = {"node_modules/a/lib/f": "one\n", "node_modules/b/f": "two\n", "env/pyvenv.cfg": ""}
 LOOK = "find node_modules env -name __pycache__ -prune -o -printf '%p %m\n' | sort"
@@ -83,6 +79,17 @@ def test_every_write_to_a_prerequisite_is_undone_but_bytecode(machine, make_tree
         assert await run("ls node_modules/a/lib") == "__pycache__\nf\n"
 
     on_a_node(tmp_path, make_tree(PACKAGES), work)
+
+
+def test_a_cache_keeps_what_runs_add_and_gets_back_what_they_remove(machine, make_tree, tmp_path):
+    (machine.home / ".cache/tool/downloads").mkdir(parents=True)
+
+    async def work(run):
+        await run("touch ~/.cache/tool/built")
+        assert await run("ls ~/.cache/tool; rmdir ~/.cache/tool/downloads") == "built\ndownloads\n"
+        assert await run("ls ~/.cache/tool") == "downloads\n"
+
+    on_a_node(tmp_path, make_tree({}), work)
 
 
 def test_a_node_that_lacks_a_neighbour_is_not_mistaken_for_the_failure(make_tree, tmp_path):

@@ -89,6 +89,18 @@ class Layer:
         return False
 
 
+def hides_directory(upper: str, lower: str, depth: int = 2) -> bool:
+    """Whether a run has removed a whole directory near the top of an overlay."""
+    for item in listing(upper):
+        below = f"{lower}/{item.name}"
+        if not item.is_dir(follow_symlinks=False):
+            if not item.is_file() and os.path.isdir(below):
+                return True
+        elif depth > 1 and hides_directory(item.path, below, depth - 1):
+            return True
+    return False
+
+
 def listing(directory: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(directory) as found:

@@ -11,7 +11,7 @@ from carve.tree import disk
 from carve.tree.blobs import digest_of
 from carve.workers.node import places
 from carve.workers.node.kernel import Landlock, Mount, Namespaces
-from carve.workers.node.layer import Layer, listing
+from carve.workers.node.layer import Layer, hides_directory, listing
 from carve.workers.node.places import TEMPORARY, is_inside, real_path
 from carve.workers.node.supervisor import Supervisor
 from carve.workers.sandbox import Access, Sandbox
@@ -46,6 +46,7 @@ class View:
         """`set_up` is the home of the view in which `--setup` runs, whose installs are kept."""
         self._home, self._set_up = home, set_up
         self._layers: dict[str, Layer] = {}  # Those that are emptied between runs.
+        self._caches: set[Mount] = set()
         self._stand_in: tuple[str, str] | None = None
 
     def reset(self, supervisor: Supervisor, cold: bool, keep_installs: bool) -> None:
@@ -56,6 +57,10 @@ class View:
         for layer in self._layers.values():
             if layer.is_temporary or not keep_installs:
                 layer.undo(supervisor)
+        for cache in self._caches:
+            if hides_directory(f"{cache.source}/upper", cache.target):  # No tool does that.
+                supervisor.confine(None)
+                disk.discard(Path(cache.source))
 
     def namespaces(self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Namespaces:
         is_confined = sandbox.access < Access.MACHINE
@@ -98,7 +103,9 @@ class View:
 
     def _layered(self, path: str, is_temporary: bool) -> Mount:
         mount = Mount(path, self._layer(path), lowers=(path,), optional=True)
-        if is_temporary and path not in self._layers:
+        if not is_temporary:
+            self._caches.add(mount)
+        elif path not in self._layers:
             self._layers[path] = Layer(mount, is_temporary=True)
         return mount
 

@@ -1,10 +1,11 @@
 """Compiled code stays from one run to the next only where a fresh build would give the same."""
 
 import asyncio
+import json
 import shutil
 
 import pytest
-from test_on_nodes import open_farm, sh, tree_of
+from pools import open_farm, sh, tree_of
 
 from carve.tree.delta import Delta
 
@@ -98,9 +99,10 @@ def test_cargo_keeps_the_crates_that_are_the_same(tmp_path, make_tree):
 
 
 @needs("make", "cc")
-def test_a_failure_that_needs_the_whole_build_is_still_reduced(machine, make_tree):
+def test_a_failure_that_needs_the_whole_build_is_still_reduced(carve, make_tree):
     files = dict.fromkeys(("b.c", "c.c"), "static int one;\nstatic int two;\n")
     files |= {"a.c": "#warning mine\n", "Makefile": "all: a.o b.o c.o\n\t@exit 1\n"}
     options = ("--smallest", "--keep", "Makefile", "--expect", "mine")
-    result = machine.carve("reduce", make_tree(files), *options, "--", "make")
+    done = carve(make_tree(files), "--json", "--no-ray", "-j", 1, *options, "--", "make")
+    result = json.loads(done.stdout)
     assert result["verified"] and result["after"]["lines"] == 3
