@@ -34,7 +34,7 @@ def code_language(tree: Tree, path: str) -> Language | None:
     if entry.kind is not Kind.FILE or entry.role not in (Role.CUT, Role.KEEP) or not entry.lines:
         return None
     has_suffix = "." in posixpath.basename(path)
-    start = "" if has_suffix else tree.original(path)[:200].decode("latin-1")
+    start = "" if has_suffix else tree.sliceable(path)[:200].decode("latin-1")
     language = language_of(path, start)
     is_script = start.startswith("#!") or _OTHER_CODE.search(path)
     return language if language.runs or is_script else None
