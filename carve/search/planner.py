@@ -81,6 +81,11 @@ class Planner:
                 edit.kind = (
                     kinds.RETRY if size > tuning.RETRY_AT * then else kinds.RETRY_FAR_SMALLER
                 )
+                # A line has many rewrites, so small ones get second tries while those pay.
+                if edit.grammar and edit.gain < 2:
+                    edit.kind = edit.kind.of("rewrite again")
+                    if not self._is_worth_a_run(edit):
+                        continue
             elif is_long_shot and not (is_generous and self._is_worth_a_run(edit)):
                 continue
             self._edits[edit.id] = edit

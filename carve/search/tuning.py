@@ -117,11 +117,15 @@ MAX_PLACES = 60
 # A cut inside a line gains a line for so many bytes.
 BYTES_PER_LINE = 40
 # Nesting of so many parts, or of so many nodes in a line, is halved. Less is peeled as quickly.
-DEEP_UNITS, DEEP_NODES = 8, 5
+DEEP_UNITS, DEEP_NODES = 12, 5
 # Only the largest few members of a list are tried in its place. The others go by deletion first.
 MAX_LIFTED = 3
+# Text with no grammar and more words between two separators is prose, and has no clauses.
+MAX_TAIL_WORDS = 30
 # A definition with more uses is shorter than its copies would be.
 MAX_INLINED_USES = 6
+# Where the layout is kept, a line is changed only if it has a name that occurs at most this often.
+RARE_NAME = 3
 # Where the layout is kept, no line grows longer than this.
 LINE_WIDTH = 100
 # A tree of so few bytes is read at a glance, even without spaces.

@@ -1,8 +1,10 @@
 """What the rewrites leave, and how few runs they take."""
 
+import contextlib
 import json
 import random
 import re
+import sqlite3
 
 import pytest
 
@@ -55,6 +57,18 @@ def parses_with(path, *texts):
             "class A(C):\n  def f(): 1\n  def g(): 2\nclass B(A):\n  def f(): 3\n",
             "class B(C):\n  def g(): 2\n  def f(): 3\n",
         ),
+        ("a.py", "def f(**k):\n  return k\nf(a=1)\n", "dict(a=1)\n"),
+        (
+            "a.py",
+            "class A:\n  def __init__(self, a, b): b\nA(1, 2)\n",
+            "class A:\n  def __init__(self, b): b\nA(2)\n",
+        ),
+        (
+            "a.c",
+            "int *f(int a, int b);\nint *f(int a, int b) { a; }\nint c = f(1, 2);\n",
+            "int *f(int a);\nint *f(int a) { a; }\nint c = f(1);\n",
+        ),
+        ("a.c", "int f(void);\nint a = f();\nint f(void) { return 1; }\n", "int a = 1;\n"),
         ("a.js", "const n = 0;\nwhile (n) f();\n", "while (0) f();\n"),
         ("a.js", "function f(a) { return a.b; }\ng(f(c), f(d));\n", "g(c.b, d.b);\n"),
         (
@@ -196,3 +210,21 @@ def test_every_rewrite_of_json_is_json(reduce_files, seed):
     slots = chance.choice([1, 3, 32])
     result, _ = reduce_files({"a.json": source}, oracle, slots, structure_only=True, **INPUT)
     assert result["a.json"] == b'["<a>","<b>"]'
+
+
+def test_text_with_no_grammar_loses_members_clauses_and_long_names(reduce_files):
+    source = """\
+CREATE TABLE orders (id INTEGER, amount INTEGER DEFAULT 0); CREATE INDEX i ON orders (id);
+INSERT INTO orders (id, amount) VALUES (1, 9223372036854775807), (2, 12), (1, 40);
+SELECT round(sum(amount), 2) FROM orders WHERE id IN (SELECT id FROM orders) GROUP BY id;
+"""
+
+    def overflows(files):
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            try:
+                database.executescript(files["a.sql"].decode())
+            except sqlite3.Error as error:
+                return str(error) == "integer overflow"
+
+    result, _ = reduce_files({"a.sql": source}, overflows, **INPUT)
+    assert len(result["a.sql"]) <= 110 and b"orders" not in result["a.sql"]

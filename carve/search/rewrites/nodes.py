@@ -3,6 +3,7 @@
 The largest nodes come first. One that may yet go whole is not looked into until it has stayed.
 """
 
+import re
 from collections.abc import Iterator
 
 from carve.languages.language import TEXT, Part
@@ -11,23 +12,32 @@ from carve.search.assessment import Assessment
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
 from carve.search.passes.nesting import jump, lifted
+from carve.search.rewrites.bindings import declared_name
 from carve.search.rewrites.source import BRACKETS, WORD, Category, Change, Node, Source, sources
 
+_BEFORE_A_WORD = re.compile(r"\s+(?=\w)")
 _PAIRS = BRACKETS | {quote: quote for quote in "'\"`"}
 
 
 def node_edits(assessed: Assessment) -> Iterator[Edit]:
-    defined = {
-        name for it in assessed.survey.outlines.values() for u in it.units for name in u.names
-    }
-    for source in sources(assessed.survey):
+    survey = assessed.survey
+    defined = {name for it in survey.outlines.values() for unit in it.units for name in unit.names}
+    for source in sources(survey):
         yield from _NodeEdits(source, defined).all()
 
 
 class _NodeEdits:
     def __init__(self, source: Source, defined: set[str]) -> None:
         self.source, self.syntax, self.survey = source, source.syntax, source.survey
-        self.language, self.defined = source.outline.language, defined
+        self.language = source.outline.language
+        # The names whose definitions one cut or two could free.
+        self.rare = {it for it in defined if self.syntax.count(it.encode()) <= tuning.RARE_NAME}
+        self.lines_freed = {
+            name: unit.lines
+            for unit in source.outline.units[1:]
+            for name in unit.names
+            if self.syntax.count(name.encode()) == 2
+        }
         self.seen: set[tuple[Change, ...]] = set()
         self.edits: list[Edit] = []
 
@@ -35,8 +45,11 @@ class _NodeEdits:
         pending = [(self.syntax.root, 1.0)]
         for parent, outer in pending:
             for node in filter(self._matters, parent.children):
-                reach = outer * self._delete(node, outer)
-                reach *= self._simplify(node, reach)
+                stays = self._delete(node, outer)
+                # A type that could go must not first become one that misleads.
+                if stays == 1 or self.syntax.category(node) is Category.EXPRESSION:
+                    stays *= self._simplify(node, outer * stays)
+                reach = outer * stays
                 self._lift(node, reach)
                 if reach >= tuning.MIN_REACH:
                     pending.append((node, reach))
@@ -47,15 +60,19 @@ class _NodeEdits:
         if not node.is_named or self.survey.settings.cuts_characters:
             return node.is_named
         text = self.syntax.text[node.start : node.end]
-        return "\n" in text or not self.defined.isdisjoint(WORD.findall(text))
+        return "\n" in text or not self.rare.isdisjoint(WORD.findall(text))
 
     def _add(self, kind: EditKind, changes: list[Change], reach: float) -> float:
         """Return the chance that the edit leaves the node as it is."""
         if tuple(changes) in self.seen or not (edit := self.source.edit(kind, changes, reach)):
             return 1
         self.seen.add(tuple(changes))
+        gone = {
+            it for start, end, _ in changes for it in WORD.findall(self.syntax.text, start, end)
+        }
+        edit.gain += sum(self.lines_freed.get(name, 0) for name in gone)
         is_swept = self.survey.is_last and self.survey.settings.cuts_characters
-        if is_swept and kind.what == kinds.LIST_MEMBER.what and edit.grammar:
+        if is_swept and kind.what == kinds.LIST_MEMBER.what and edit.grammar not in (None, TEXT):
             # As with lines, a cut anywhere may have freed it.
             edit.id, edit.is_required = hash((self.survey.tree.key, edit.id)), True
             edit.kind = kinds.LIST_MEMBER_AGAIN
@@ -66,12 +83,20 @@ class _NodeEdits:
         parent, syntax = node.parent, self.syntax
         assert parent
         is_fixed = self.survey.settings.structure_only and node.kind != "escape_sequence"
+        is_fixed |= parent.kind.endswith("parameter") and node is declared_name(parent)
+        is_fixed |= parent.kind == "typed_parameter" and node is parent.named[0]
+        is_fixed |= _lists_bases(parent) and len(parent.named) == 1  # It goes with its brackets.
         if is_fixed or self.source.unit(node):
             return 1
         marks = {child.kind for child in parent.children[:3]}
         if node.kind.endswith("comment"):
             kind = kinds.COMMENT_IN_A_LINE
-        elif "," in marks or parent.kind in self.language.lists or syntax.is_list(parent):
+        elif (
+            "," in marks
+            or node.kind == "member"
+            or parent.kind in self.language.lists
+            or syntax.is_list(parent)
+        ):
             kind = kinds.LIST_MEMBER.among(len(parent.named))
         elif len(node) == len(parent):
             return 1
@@ -87,13 +112,13 @@ class _NodeEdits:
         """Each text is tried once the one before it has failed."""
         syntax, language, parent = self.syntax, self.language, node.parent
         assert parent
-        if node is parent.field("name", "key") or parent.kind == "expression_statement":
+        if node is parent.field("name", "key") or parent.kind in ("expression_statement", "type"):
             return 1
         text, texts = syntax[node], list[bytes]()
         kind = kinds.SIMPLER_NAME if node.is_name else kinds.SIMPLER_VALUE
         match syntax.category(node):
-            case _ if parent.parent and parent.parent.field("superclasses") is parent:
-                texts, kind = [language.simplest_type], kinds.SIMPLER_TYPE
+            case _ if _lists_bases(parent):
+                texts, kind = [language.simplest_type] * (len(parent.named) > 1), kinds.SIMPLER_TYPE
             case Category.EXPRESSION if language is not TEXT:
                 texts = [b"0", b"1"] if text[:1].isdigit() else [b"0"]
             case Category.TYPE:
@@ -112,7 +137,9 @@ class _NodeEdits:
 
     def _lift(self, node: Node, reach: float) -> None:
         syntax, category = self.syntax, self.syntax.category(node)
-        if not category:
+        if node.kind == "member":
+            self._cut_tail(node, reach)
+        if not category or node.kind == "member":
             return
 
         def lift(kind: EditKind, start: int, end: int, ending: bytes = b"") -> float:
@@ -141,6 +168,13 @@ class _NodeEdits:
                     if other.children:
                         lift(kinds.CONDITION, other.start, other.end, self.language.terminator)
 
+    def _cut_tail(self, member: Node, reach: float) -> None:
+        """With no grammar to tell where a clause starts, any word may start the last one."""
+        gaps = _BEFORE_A_WORD.finditer(self.syntax.text, member.start, member.end)
+        starts = [it.start() for it in gaps if self.syntax.leaf(it.start()) is member]
+        for start in starts[:-1] if len(starts) <= tuning.MAX_TAIL_WORDS else ():
+            self._add(kinds.TAIL, [(start, member.end, b"")], reach)
+
     def _nearest(self, node: Node, category: Category) -> list[Node]:
         """The outermost descendants of a category."""
         found, pending = [], list(node.named)
@@ -161,3 +195,7 @@ class _NodeEdits:
             node = max(node.named, key=len)
             chain += [node] * (self.syntax.category(node) is category)
         return chain
+
+
+def _lists_bases(node: Node) -> bool:
+    return node.parent is not None and node.parent.field("superclasses") is node

@@ -1,5 +1,6 @@
 """A file as a tree of nodes, and the edits that changes to its text make."""
 
+import bisect
 import enum
 import functools
 import re
@@ -13,6 +14,7 @@ from carve.languages.language import TEXT, Language, Part, Shape
 from carve.search import kinds, tuning
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
+from carve.search.reading.names import STRING
 from carve.search.reading.outline import Outline, Unit
 from carve.search.reading.syntax import extent, is_slow_to_parse, parse
 from carve.search.survey import Survey
@@ -23,6 +25,7 @@ Change = tuple[int, int, bytes]
 BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 WORD = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*")
 
+_MARK = re.compile(STRING.pattern + r"|[()\[\]{},;]")
 _FUSED = re.compile(r"[\w$]{2}|([-+&|</])\1")
 
 # Grammars name their nodes much alike.
@@ -47,15 +50,15 @@ class Category(enum.Enum):
 class Node:
     """A node of the syntax tree. Its children are made only when they are asked for."""
 
-    def __init__(self, kind: str, start: int, end: int, parent: Node | None = None) -> None:
-        self.kind, self.start, self.end, self.parent = kind, start, end, parent
+    def __init__(self, kind: str, start: int, end: int, is_named: bool = True) -> None:
+        self.kind, self.start, self.end, self.is_named = kind, start, end, is_named
+        self.parent: Node | None = None
         self.parsed: SgNode | None = None
-        self.is_named = True
 
     @staticmethod
     def of(parsed: SgNode, parent: Node | None = None) -> Node:
-        node = Node(parsed.kind(), *extent(parsed), parent)
-        node.parsed, node.is_named = parsed, parsed.is_named()
+        node = Node(parsed.kind(), *extent(parsed), parsed.is_named())
+        node.parsed, node.parent = parsed, parent
         return node
 
     def __len__(self) -> int:
@@ -84,6 +87,10 @@ class Node:
                 place = extent(found)
                 return next((it for it in self.children if (it.start, it.end) == place), None)
         return None
+
+    def index_at(self, offset: int) -> int:
+        """That of the last child which starts at or before an offset."""
+        return bisect.bisect(self.children, offset, key=lambda child: child.start) - 1
 
     def holds(self, other: Node) -> bool:
         return self.start <= other.start and other.end <= self.end
@@ -136,8 +143,8 @@ class Syntax:
 
     def leaf(self, offset: int) -> Node:
         node = self.root
-        while inner := next((it for it in node.children if it.start <= offset < it.end), None):
-            node = inner
+        while (at := node.index_at(offset)) >= 0 and offset < node.children[at].end:
+            node = node.children[at]
         return node
 
     @functools.cached_property
@@ -151,10 +158,16 @@ class Syntax:
     def words(self) -> Iterable[bytes]:
         return self._words.keys()
 
+    def count(self, word: bytes) -> int:
+        return len(self._words.get(word, ()))
+
     def names(self, word: bytes, within: Node | None = None) -> list[Node]:
         """Each place where this word is a name, and not a keyword or part of a string."""
         start, end = (within.start, within.end) if within else (0, len(self.text))
-        leaves = (self.leaf(at) for at in self._words.get(word, ()) if start <= at < end)
+        places = [at for at in self._words.get(word, ()) if start <= at < end]
+        if self.language is TEXT:  # A word that occurs once is as well cut by characters.
+            return [Node("name", at, at + len(word)) for at in places if len(places) > 1]
+        leaves = map(self.leaf, places)
         return [leaf for leaf in leaves if leaf.is_name and len(leaf) == len(word)]
 
     def indent(self, offset: int) -> bytes:
@@ -171,7 +184,7 @@ class Syntax:
         """The ways for a node to go, likeliest first: with a mark on one side of it, or alone."""
         assert node.parent
         siblings = node.parent.children
-        at = next(at for at, it in enumerate(siblings) if it is node)
+        at = node.parent.index_at(node.start)
         before, after = siblings[max(0, at - 2) : at], siblings[at + 1 : at + 3]
         ranges = [(node.start, node.end)]
         if after and not after[0].is_named and after[0].kind not in "([{)]}":
@@ -190,7 +203,7 @@ class Syntax:
         if not text[line:start].strip() and not text[end:rest].strip():
             return line, rest, b""
         if text[line:start].strip() and text[end : end + 1] in " \t\r\n),;:":
-            return len(text[:start].rstrip(" \t")), end, b""
+            return line + len(text[line:start].rstrip(" \t")), end, b""
         return self.gap(start, rest - len(text[end:rest].lstrip(" \t")))
 
 
@@ -204,19 +217,41 @@ def _category(kind: str) -> Category | None:
 
 
 def _bracketed(text: str) -> Node:
-    """For text with no grammar: its pairs of brackets, nested."""
-    pending = [root := Node("text", 0, len(text))]
-    for mark in re.finditer(r"[()\[\]{}]", text):
+    """For text with no grammar: its pairs of brackets, and the members between their separators."""
+    opened = [root := Node("text", 0, len(text))]
+    for mark in _MARK.finditer(text):
+        inner = opened[-1]
         if mark[0] in BRACKETS:
-            pending.append(Node("list", mark.start(), 0, pending[-1]))
-        elif len(pending) > 1 and BRACKETS[text[pending[-1].start]] == mark[0]:
-            pending[-1].end = mark.end()
-            pending[-2].children.append(pending.pop())
-    for unclosed in pending[1:]:
-        for child in unclosed.children:
-            child.parent = root
-            root.children.append(child)
+            opened.append(Node("list", mark.start(), len(text)))
+        elif mark[0] in ",;":
+            inner.children.append(Node(mark[0], *mark.span(), is_named=False))
+        elif len(opened) > 1 and BRACKETS[text[inner.start]] == mark[0]:
+            inner.end = mark.end()
+            opened[-2].children.append(opened.pop())
+            _split(inner, inner.start + 1, inner.end - 1, text, ";,")
+    root.children += (child for unclosed in opened[1:] for child in unclosed.children)
+    _split(root, 0, len(text), text, ";,")
     return root
+
+
+def _split(node: Node, start: int, end: int, text: str, separators: str) -> None:
+    """Gather a node's children into members, at the first of the separators that it has."""
+    found = {child.kind for child in node.children}
+    if separator := next((it for it in separators if it in found), None):
+        children, inside, node.children = node.children, list[Node](), []
+        for child in (*children, Node(separator, end, end)):
+            if child.kind != separator:
+                inside.append(child)
+                continue
+            if words := (part := text[start : child.start]).strip():
+                first = start + part.index(words[0])
+                node.children.append(member := Node("member", first, first + len(words)))
+                member.children = inside
+                _split(member, member.start, member.end, text, ",")
+            node.children += [child] * bool(len(child))
+            start, inside = child.end, []
+    for child in node.children:
+        child.parent = node
 
 
 _syntax = functools.lru_cache(maxsize=tuning.PARSED_FILES)(Syntax)

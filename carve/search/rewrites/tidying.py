@@ -6,6 +6,7 @@ import string
 import zlib
 from collections.abc import Iterator
 
+from carve.languages.json import JSON
 from carve.languages.language import TEXT, Part
 from carve.search import kinds, tuning
 from carve.search.assessment import Assessment
@@ -81,7 +82,7 @@ def token_edits(assessed: Assessment) -> Iterator[Edit]:
 def name_edits(assessed: Assessment) -> Iterator[Edit]:
     """All uses of a name, in every file, become its initial or else the first free letter."""
     survey = assessed.survey
-    files = [it for it in _parsed(assessed) if not it.syntax.language.is_data]
+    files = [it for it in sources(survey) if it.syntax.language is not JSON]
     words = dict.fromkeys(word for it in files for word in it.syntax.words)
     letters = (*string.ascii_lowercase, *string.ascii_uppercase)
     spare = [*letters, *(f"{letter}{digit}" for letter in letters for digit in range(10))]
@@ -118,8 +119,8 @@ def _names(syntax: Syntax, word: bytes) -> list[Node]:
 
 
 def _is_declared(syntax: Syntax, leaf: Node) -> bool:
-    parent = leaf.parent
-    assert parent
+    if not (parent := leaf.parent):
+        return False
     is_target = leaf is parent.field("name", "declarator", "left", "pattern", "alias")
     return (is_target and syntax.part(parent) is not Part.IMPORT) or "parameter" in parent.kind
 
