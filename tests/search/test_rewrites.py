@@ -76,6 +76,8 @@ def parses_with(path, *texts):
             "class A {\n  f() {}\n}\nclass B extends A {\n  g() {}\n}\n",
             "class B {\n  f() {}\n  g() {}\n}\n",
         ),
+        ("a.js", "const f = (a) => {\n  return a.b\n}\ng(f(c))\n", "g(c.b)\n"),
+        ("a.js", "const f = (a) => a.b;\ng(f(c));\n", "g(c.b);\n"),
         ("a.ts", "type T = string;\nlet a: T;\n", "let a: string;\n"),
         ("a.c", "typedef unsigned long size;\nsize a;\n", "unsigned long a;\n"),
         ("a.c", "#define N 4\nint a[N];\n", "int a[4];\n"),

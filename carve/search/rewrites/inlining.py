@@ -106,18 +106,23 @@ class _Inliner(Bindings):
         is_short = len(uses) == 1 or (uses and not value.named[1:] and b"\n" not in syntax[value])
         if not is_short or len(uses) > tuning.MAX_INLINED_USES:
             return None
+        if self._is_function(value) and any(map(self.call_of, uses)):
+            return None  # Its body takes the call's place instead, which reads better.
         changes = [(use.start, use.end, self._placed(value, syntax[value], use)) for use in uses]
         return Inlining(kinds.INLINED_VALUE, syntax[name], statement, changes)
 
     def function(self, statement: Node) -> Inlining | None:
         """One that is called once, or that only returns a value."""
         syntax, function = self.syntax, self.unwrapped(statement)
-        name, body = declared_name(function), function.field("body")
-        if syntax.part(function) is not Part.FUNCTION or not (name and body and body.named):
+        name = declared_name(function)
+        if (binding := self.binding(statement)) and self._is_function(binding[1]):
+            name, function = binding
+        body = function.field("body")
+        if not (self._is_function(function) and name and body and self._steps(body)):
             return None
         uses = [leaf for leaf in syntax.names(syntax[name]) if leaf is not name]
         calls = [self.call_of(leaf) for leaf in uses if not self.is_prototype(leaf)]
-        is_short = len(calls) == 1 or (len(body.named) == 1 and calls)
+        is_short = len(calls) == 1 or (len(self._steps(body)) == 1 and calls)
         if not is_short or len(calls) > tuning.MAX_INLINED_USES:
             return None
         changes = [syntax.deletions(self.statement(it))[0] for it in uses if self.is_prototype(it)]
@@ -180,6 +185,13 @@ class _Inliner(Bindings):
             changes.append((own.start, own.end, syntax[body]))
         return Inlining(kinds.INLINED_BASE, syntax[name], statement, changes)
 
+    def _is_function(self, node: Node) -> bool:
+        is_value = node.kind in self.language.kinds[Shape.FUNCTION_VALUE]
+        return is_value or self.syntax.part(node) is Part.FUNCTION
+
+    def _steps(self, body: Node) -> list[Node]:
+        return [body] if self.syntax.category(body) is Category.EXPRESSION else body.named
+
     def _expanded(self, function: Node, body: Node, call: Node) -> Change | None:
         """The body's statements go before the one that calls it, and its result takes the call."""
         syntax, statement = self.syntax, self.statement(call)
@@ -202,7 +214,7 @@ class _Inliner(Bindings):
         def text_of(node: Node) -> bytes:
             return syntax.changed(changes, node)
 
-        *steps, last = body.named
+        *steps, last = self._steps(body)
         is_alone = syntax[statement].rstrip(b";") == syntax[call]
         result = last.named[0] if last.kind.startswith("return") and last.named else None
         if self.syntax.category(last) is Category.EXPRESSION:  # The value of the whole block.
