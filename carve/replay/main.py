@@ -118,7 +118,7 @@ def _adjusted(plan: ReplayPlan, options: argparse.Namespace) -> ReplayPlan:
         argv = ("/bin/sh", "-c", options.command)
         plan = replace(plan, experiment=replace(plan.experiment, argv=argv))
     sandbox = plan.experiment.sandbox
-    given = writable_paths([*options.writable, os.environ.get("CARVE_WRITABLE", "")])
+    given = writable_paths(options.writable)
     sandbox = replace(sandbox, writable=(*sandbox.writable, *given))
     sandbox = NO_SANDBOX if options.no_sandbox else sandbox
     return replace(plan, experiment=replace(plan.experiment, sandbox=sandbox))

@@ -62,8 +62,8 @@ def denied_path(output: str, cwd: str) -> str | None:
     return None
 
 
-def writable_paths(given: Iterable[str]) -> tuple[str, ...]:
-    """From `--writable` or its variable. Colons separate paths, unless the whole is one."""
-    texts = (os.path.expanduser(text) for text in given)
+def writable_paths(given: Iterable[str] = ()) -> tuple[str, ...]:
+    """From `--writable` and its variable. Colons separate paths, unless the whole is one."""
+    texts = map(os.path.expanduser, (*given, os.environ.get("CARVE_WRITABLE", "")))
     paths = (it for text in texts for it in ([text] if os.path.exists(text) else text.split(":")))
     return tuple(dict.fromkeys(os.path.abspath(os.path.expanduser(it)) for it in paths if it))

@@ -91,7 +91,8 @@ def test_must_pass_and_teardown_run(make_tree, replay, tmp_path):
     assert (done.returncode, "must pass" in done.stdout) == (2, True)
 
 
-def test_a_flaky_failure_is_tried_until_it_shows(make_tree, replay, tmp_path):
+def test_a_flaky_failure_is_tried_until_it_shows(make_tree, replay, tmp_path, monkeypatch):
+    monkeypatch.delenv("CARVE_WRITABLE")  # A result remembers only the option.
     count = tmp_path / "count"
     script = f"#!/bin/sh\necho >> {count}\n[ $(($(wc -l < {count}) % 3)) = 0 ] || exit 0\n"
     source = make_tree({"fail.sh": script + "echo BOOM; exit 3\n"})

@@ -9,7 +9,7 @@ from carve.evidence.rates import trials_to_replay
 from carve.replay.plan import Procedure, ReplayPlan, patient_timeout
 from carve.replay.redaction import Redactor
 from carve.search.rules import Threshold
-from carve.workers.sandbox import Access
+from carve.workers.sandbox import Access, Sandbox, writable_paths
 
 
 def redactor_of(reduction: Reduction) -> Redactor:
@@ -26,8 +26,7 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
         must_pass=reduction.plan.must_pass,
         teardown=task.teardown,
         order=reduction.narrowing.order,
-        # Another machine may have to download what this one had.
-        sandbox=replace(task.sandbox, access=max(task.sandbox.access, Access.NETWORK)),
+        sandbox=_for_any_machine(task.sandbox),
     )
     naming = [tree.read(path) for path in tree.layout if snapshot.entries[path].names_origin]
     plan = ReplayPlan(
@@ -45,6 +44,12 @@ def plan_of(reduction: Reduction, setup: str | None) -> ReplayPlan:
     )
     plan = replace(plan, max_output_bytes=task.limits.output_bytes or plan.max_output_bytes)
     return plan.redacted(redactor_of(reduction))
+
+
+def _for_any_machine(sandbox: Sandbox) -> Sandbox:
+    """Another has its own CARVE_WRITABLE, and may have to download what this one had."""
+    writable = tuple(path for path in sandbox.writable if path not in writable_paths())
+    return replace(sandbox, writable=writable, access=max(sandbox.access, Access.NETWORK))
 
 
 def replay_repeats(reduction: Reduction) -> int:
