@@ -308,7 +308,10 @@ class Reduction:
             if judge.policy.rate is None:
                 # An uncut tree has had its runs in the baseline.
                 count = 1 if self.best is self.whole else count
-                rate = await judge.measure(candidate, count, cold=True)
+                # The first round empties every slot that the later ones can use.
+                rate = await judge.measure(candidate, min(count, judge.pool.width), cold=True)
+                if rate.hits:
+                    rate += await judge.measure(candidate, count - rate.runs)
                 is_shaken = rate.misses or judge.policy.is_stricter
                 self.final_rate = rate if is_shaken and rate.hits else None
                 return not rate.misses and await judge.passes_checks(candidate, cold=True)
