@@ -10,6 +10,8 @@ demo: venv
 	@cat carve-out/REPRO.md
 
 test: venv
+	@# The tests start carve hundreds of times, and PYTHONDONTWRITEBYTECODE may be set.
+	@$(BIN)/python -m compileall -q carve
 	$(BIN)/pytest -q -n 2
 
 lint: venv
