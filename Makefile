@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: venv demo test lint test-hosts validate-deploy bench
+.PHONY: venv demo test lint test-runners test-hosts validate-deploy bench
 
 venv:
 	@.ci/venv
@@ -19,6 +19,10 @@ lint: venv
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Narrowing on each test runner that is on PATH. Some take seconds to start.
+test-runners: venv
+	$(BIN)/pytest -q -n 2 -rs tests/runners
 
 # Real `ray start` hosts in network namespaces. It needs root.
 test-hosts: venv

@@ -72,7 +72,11 @@ def _describe(progress: Progress, started: float) -> str:
         parts.append(plural(progress.runs, "run"))
     if progress.slots:
         parts.append(f"{progress.busy}/{progress.slots} slots busy")
-    return printable(" · ".join([*parts, show_duration(time.monotonic() - started)]))
+    parts.append(show_duration(time.monotonic() - started))
+    if left := progress.seconds_left:
+        minutes = plural(round(left / 60), "minute")
+        parts.append(f"about {minutes} left" if left > 60 else "under a minute left")
+    return printable(" · ".join(parts))
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ class Progress:
     slots: int = 0
     size: Size | None = None  # Of the best tree so far.
     note: str | None = None  # Something to show once and keep, rather than a passing state.
+    seconds_left: float | None = None  # A rough guess, where there is one.
 
 
 Listener = Callable[[Progress], None]

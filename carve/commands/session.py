@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ from carve.workers.pool.pool import Pool
 from carve.workers.scratch import Scratch, disk_full, is_full
 from carve.workers.task import Task
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS, _TICKS_PER_GUESS = 0.25, 8
 
 
 def task_of(request: Experiment, directory: Path, warm: Sequence[str] = ()) -> Task:
@@ -106,16 +107,23 @@ async def open_session(
     session: Session | None = None
     say = noting(listener)
 
-    def report() -> None:
+    def report(left: float | None) -> None:
         if session is None:
             listener(Progress("copying the tree"))
         else:
             size = session.reduction.best.size
-            listener(Progress(session.phase, pool.runs, None, pool.busy, pool.width, size))
+            listener(
+                Progress(
+                    session.phase, pool.runs, None, pool.busy, pool.width, size, seconds_left=left
+                )
+            )
 
     async def tick() -> None:
-        while True:
-            report()
+        left = None
+        for ticks in itertools.count():
+            if session and ticks % _TICKS_PER_GUESS == 0:  # It looks at every edit.
+                left = session.reduction.time_left()
+            report(left)
             await asyncio.sleep(_TICK_SECONDS)
 
     async with contextlib.AsyncExitStack() as stack:

@@ -11,7 +11,7 @@ from carve.coordinator.checks import Check
 from carve.coordinator.choosing import Narrowed, TestFinder, failing_tests, has_passed, locate
 from carve.coordinator.history import History
 from carve.coordinator.judge import Judge
-from carve.coordinator.other_tests import without_other_tests
+from carve.coordinator.other_tests import without_other_cases, without_other_tests
 from carve.coordinator.pace import Pace
 from carve.coordinator.sampler import OutOfRuns, end
 from carve.oracle.criteria import Criteria, Outcome
@@ -173,6 +173,9 @@ class Narrowing:
         tree, is_complete = await without_other_tests(judge, self._history.best, found, edits_files)
         self._share_left = _share_of_cases(self.whole_run, found.test) if is_complete else 1
         self._history.advance(tree)
+        if edits_files and found.test.file in tree.layout:
+            tree = await without_other_cases(judge, tree, found.test)
+            self._history.advance(tree)
         # A test file that stays must still load, or some runners run no test at all.
         if not is_complete and found.choice.files:
             wider = replace(found.choice, loads_all=True)

@@ -5,6 +5,7 @@ show their errors beside the failure.
 """
 
 import asyncio
+import functools
 import re
 from collections.abc import Sequence
 
@@ -12,10 +13,11 @@ from carve.coordinator.choosing import Narrowed, test_files
 from carve.coordinator.fewest import fewest
 from carve.coordinator.judge import Judge
 from carve.oracle.selecting import RUNNERS
-from carve.search.definitions import TestFile
+from carve.oracle.suite import TestId
+from carve.search.definitions import TestFile, may_define_tests, only_cases
 from carve.tree.delta import Delta
 from carve.tree.snapshot import Role
-from carve.tree.tree import Tree
+from carve.tree.tree import Candidate, Tree
 
 _MOST_RUNS = 14  # What is left after these is left to the search.
 
@@ -44,12 +46,8 @@ async def without_other_tests(
         nonlocal runs, best
         runs += 1
         candidate = tree.candidate(Delta.union(cuts[at] for at in set(everything) - set(spared)))
-        if candidate.key != tree.key:
-            if runs > _MOST_RUNS:
-                return False
-            verdict = judge.known(candidate) or await judge.decide(candidate, patient=True)
-            if not verdict.reproduced:
-                return False
+        if runs > _MOST_RUNS or not await _is_accepted(judge, candidate):
+            return False
         best = min(best, candidate, key=lambda it: it.size)
         return True
 
@@ -68,6 +66,44 @@ async def without_other_tests(
         suspects = sorted(range(essential), key=lambda at: at < len(whole_files))
         named = list(await fewest(suspects, holds_without, judge.pool.width) or [essential])
     return best.tree, edits_files and free == paths and max(named) < len(whole_files)
+
+
+async def without_other_cases(judge: Judge, tree: Tree, test: TestId) -> Tree:
+    """The other parameters of a test are tests too, where a list spells them out."""
+    if tree.snapshot.entries[test.file].role is not Role.CUT or not may_define_tests(
+        tree, test.file
+    ):
+        return tree
+
+    runs, source = 0, tree.original(test.file)
+    words = set(re.findall(rb"\w+", test.name.encode(errors="replace")))
+
+    def keeping(table: list[tuple[int, int]], kept: Sequence[int]) -> Candidate:
+        return tree.candidate(Delta(cut={test.file: only_cases(table, kept)}))
+
+    async def holds(table: list[tuple[int, int]], kept: Sequence[int]) -> bool:
+        nonlocal runs
+        runs += 1
+        return runs <= _MOST_RUNS and await _is_accepted(judge, keeping(table, kept))
+
+    for table in TestFile(tree, test.file).tables(test.name):
+        # A case's id is made of its values.
+        likeness = [len(words.intersection(re.findall(rb"\w+", source[a:b]))) for a, b in table]
+        cases = sorted(range(len(table)), key=lambda at: -likeness[at])
+        check = functools.partial(holds, table)
+        if (
+            kept := cases[:1]
+            if await check(cases[:1])
+            else await fewest(cases[1:], check, judge.pool.width)
+        ):
+            tree = keeping(table, kept).tree
+    return tree
+
+
+async def _is_accepted(judge: Judge, candidate: Candidate) -> bool:
+    if candidate.key == candidate.base.key:
+        return True
+    return (judge.known(candidate) or await judge.decide(candidate, patient=True)).reproduced
 
 
 def _stem(path: str) -> bytes:

@@ -96,6 +96,7 @@ class Reduction:
         self._doubt: Doubt | None = None
         self._missed: Tree | None = None  # The written copy that failed its check.
         self._is_over = False
+        self._search: Search | None = None  # The one that is under way.
         self._deadline: asyncio.Timeout | None = None
 
     @property
@@ -108,6 +109,17 @@ class Reduction:
     def first_rate(self) -> Rate | None:
         """The whole tree's, if the failure was flaky or cuts have made it so."""
         return self.judge.policy.rate or (self.final_rate and self.baseline.rate)
+
+    def time_left(self) -> float | None:
+        """A guess at the seconds that the search under way and the last check will take."""
+        runs, seconds = self.judge.pool.runs, self.journal.seconds
+        since = self.journal.moments[0] if self.journal.moments else None
+        if not self._search or not since or runs <= since.runs + self.judge.pool.width:
+            return None
+        ahead = self._search.verdicts_ahead() * (1 + len(self.judge.checks) / 2)
+        ahead = min(ahead + self._runs_to_reserve(), (self.plan.max_runs or math.inf) - runs)
+        guess = ahead * (seconds - since.seconds) / (runs - since.runs)
+        return max(0, min(guess, self._seconds_left(0) or math.inf))
 
     async def start(self) -> Baseline:
         """Lock onto the failure, and pick up what the cache holds of an earlier attempt."""
@@ -270,7 +282,7 @@ class Reduction:
         words = [pattern.text for pattern in criteria.patterns]
         words += [criteria.fingerprint.words] if criteria.fingerprint else []
         words += [name for crash in criteria.crashes or () for name in crash.frames]
-        search = Search(
+        search = self._search = Search(
             self.best,
             self.plan.search,
             output=output,
@@ -295,6 +307,7 @@ class Reduction:
         try:
             await Loop(search, self.judge, self._history, self.journal, on_change).run()
         finally:
+            self._search = None
             on_change()
             self._history.save_rejections()
 

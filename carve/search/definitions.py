@@ -2,13 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
 from carve.languages import language_of
-from carve.search.reading.syntax import parse
+from carve.search.reading.syntax import extent, parse
 from carve.tree.delta import Span, Spans, combine
 from carve.tree.tree import Tree
 
@@ -108,6 +108,33 @@ def _in_java(node: SgNode) -> Definition | None:
     return Definition(_field(node, "name"), node, node) if is_test else None
 
 
+def _is_value(node: SgNode) -> bool:
+    return node.is_named() and node.kind() != "comment"
+
+
+def _case_lists(test: SgNode) -> Iterator[SgNode]:
+    """Those of pytest's `parametrize`, and of JavaScript's `each`, unless ids go with them."""
+    for part in test.children():
+        call = part.child(1) if part.kind() == "decorator" else part.field("function")
+        arguments = call and call.field("arguments")
+        if (
+            call
+            and arguments
+            and re.search(r"\.(?:parametrize|each|for)$", _field(call, "function"))
+        ):
+            is_pinned = re.search(r"\bids ?= ?[\[(]", arguments.text())
+            lists = [it for it in arguments.children() if it.kind() in ("list", "array")]
+            yield from lists[-1:] if not is_pinned else ()
+
+
+def only_cases(table: Sequence[tuple[int, int]], kept: Collection[int]) -> Spans:
+    """What to cut from a list, commas included, to leave these of its items."""
+    last = max(kept)
+    before = [(table[at][0], table[at + 1][0], b"") for at in range(last) if at not in kept]
+    after = [(table[last][1], table[-1][1], b"")] * (last < len(table) - 1)
+    return combine(before + after)
+
+
 _READERS: dict[str, Callable[[SgNode], Definition | None]] = {
     **dict.fromkeys(("javascript", "typescript", "tsx"), _in_javascript),
     **{"python": _in_python, "ruby": _in_ruby, "go": _in_go, "rust": _in_rust, "java": _in_java},
@@ -159,6 +186,22 @@ class TestFile:
             spans |= dict(self._fillers(spans))
         cut = combine(spans.values())
         return combine([*cut, *self._unused_imports(cut)]) if self._language == "go" else cut
+
+    def tables(self, name: str) -> list[list[tuple[int, int]]]:
+        """Where the cases of a test lie, for each list that is written out as its parameters."""
+        text = self._root.text()
+        start = self._data.find(text.encode())  # Not found if a byte was not UTF-8.
+
+        def offset(at: int) -> int:
+            return start + len(text[: at - extent(self._root)[0]].encode())
+
+        lists = (found for *_, test in self._matching(name) for found in _case_lists(test.first))
+        rows = ([it for it in each.children() if _is_value(it)] for each in lists if start >= 0)
+        return [
+            [(offset(first), offset(last)) for first, last in map(extent, row)]
+            for row in rows
+            if len(row) > 1
+        ]
 
     def _walk(self, read: Callable[[SgNode], Definition | None]) -> Iterator[_Chain]:
         pending: list[tuple[SgNode, _Chain]] = [(self._root, ())]

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass
 
@@ -19,6 +20,10 @@ from carve.search.settings import Hint, Level, Settings
 from carve.search.survey import Memory, Stage, Survey
 from carve.tree.generation import next_generation
 from carve.tree.tree import Candidate, Tree
+
+# These steer nothing: they are for the estimate of the time left, and were fitted to semver and
+# dynamodb-model. Many edits go with larger ones, and the last sweep meets about so many lines.
+_COST_SHARE, _USUAL_SWEEP = 0.7, 60
 
 
 @dataclass(eq=False)
@@ -87,6 +92,20 @@ class Search:
     def is_listing(self) -> bool:
         """Whether `continue_listing` should be called when there is time."""
         return self._unfinished is not None
+
+    def verdicts_ahead(self) -> float:
+        """A rough guess. An edit costs a verdict if it fails, or as much as it is in doubt."""
+        reaches: dict[kinds.EditKind, float] = defaultdict(float)
+        for edit in self._planner.edits:
+            reaches[edit.kind] += edit.reach
+        risks = ((min(self._odds.risk(kind), 0.999), reach) for kind, reach in reaches.items())
+        cost = sum(
+            reach * max(p, -p * math.log2(p) - (1 - p) * math.log2(1 - p)) for p, reach in risks
+        )
+        if self._stage is Stage.SWEEP:
+            return cost
+        sweep = min(self.best.size.lines, _USUAL_SWEEP) * self._settings.sweeps
+        return _COST_SHARE * cost + sweep
 
     def set_pace(self, run_seconds: float) -> None:
         """The slower the command, the more thought a run deserves."""

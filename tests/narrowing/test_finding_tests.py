@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from carve.coordinator.fewest import fewest
 from carve.options.groups import Selection
 from carve.search.definitions import TestFile as SourceOfTests
+from carve.search.definitions import only_cases
 from carve.tree.blobs import Blobs
 from carve.tree.delta import render
 from carve.tree.scan import scan
@@ -93,3 +94,21 @@ def test_a_base_class_that_loses_its_tests_is_mended(make_tree, tmp_path):
     text += "class Cart(Base):\n    def test_b(self): ...\n"
     left = without_others(make_tree, tmp_path, "test_a.py", text, "Cart::test_b")
     assert left == text.replace("def test_a(self): ...", "pass")
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "text"),
+    [
+        (
+            "test_a.py",
+            "test_a[2]",
+            "\ufeff# é\n@mark.parametrize(['n'], CASES)\ndef test_a(n): ...\n",
+        ),
+        ("a.test.js", "adds 2", "\n\nit.each(CASES)('adds %i', n => {})\n"),
+    ],
+)
+def test_the_other_cases_of_a_test_go(make_tree, tmp_path, path, name, text):
+    data, blobs = text.replace("CASES", "['é', 2, 3]").encode(), Blobs(tmp_path / "blobs")
+    tree = Tree.of(scan(make_tree({path: data}), blobs, Selection(), []), blobs)
+    (table,) = SourceOfTests(tree, path).tables(name)
+    assert render(data, only_cases(table, [1])).decode() == text.replace("CASES", "[2]")

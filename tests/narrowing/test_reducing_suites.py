@@ -1,11 +1,16 @@
 """Whole reductions and bisections from the command that runs all of a project's tests."""
 
+import asyncio
 import json
 import sys
 
 import pytest
 from bisection.histories import make_history
-from narrowing.suites import SUITES
+from reduce.reducing import needed
+
+from carve.commands import session
+from carve.commands.reduce import job
+from carve.options.requests import ReduceRequest
 
 UNITTEST = (sys.executable, "-m", "unittest")
 
@@ -141,14 +146,13 @@ def test_narrowing_ends_if_the_users_command_loses_the_failure(reduce, log):
     assert "def weigh" in result["page"]
 
 
-def test_a_shuffled_order_is_held_fixed(reduce, log, tmp_path):
-    rspec = SUITES["rspec"]
-    if not rspec.is_installed:
-        pytest.skip("needs rspec")
-    result = reduce(rspec.project(log), "--level", "files", command=("rspec", "--order", "rand"))
-    (seed,) = (word for word in result["tests"]["command"] if word.startswith("--seed="))
-    assert f"Randomized with seed {seed.removeprefix('--seed=')}" in result["page"]
-    assert seed in (tmp_path / "carve-out/.carve/repro.json").read_text()
+def test_progress_tells_the_time_left(make_tree, monkeypatch, tmp_path):
+    monkeypatch.setattr(session, "_TICK_SECONDS", 0.005)
+    project, shown = make_tree({"run.sh": needed(12)}), []
+    options = {"output": tmp_path / "out", "smallest": True, "no_ray": True, "jobs": 1}
+    asyncio.run(job.reduce(ReduceRequest("sh run.sh", project, **options), shown.append))
+    guesses = [it.seconds_left for it in shown if it.seconds_left]
+    assert 0 < guesses[-1] < max(guesses)
 
 
 @pytest.mark.parametrize("polluted_from", [99, 3])

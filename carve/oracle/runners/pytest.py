@@ -172,6 +172,12 @@ def _identify(failure: Failure, _output: str) -> TestId | None:
     return TestId(parts[1] or "", parts[2].replace(".", "::") + (parts[3] or ""))
 
 
+def _arguments(choice: TestChoice) -> list[str]:
+    """A parameter that is named by its position has another name once its list is cut."""
+    ids = ("::".join(filter(None, test)) for test in choice.tests)
+    return [re.sub(r"\[(?:.*-)?[A-Za-z_]+\d+(?:-.*)?\]$", "", it) for it in ids]
+
+
 def _steer(choice: TestChoice, _root: str) -> Steering:
     """Where the hook is out of reach, -k selects by the name of the function."""
     functions = dict.fromkeys(name.partition("[")[0].rpartition("::")[2] for name in choice.names)
@@ -186,7 +192,7 @@ RUNNER = TestRunner(
     command=("python", "-m", "pytest"),
     files=python.TEST_FILES,
     identify=_identify,
-    arguments=lambda choice: ["::".join(filter(None, test)) for test in choice.tests],
+    arguments=_arguments,
     steer=_steer,
     passed=r"\b(\d+) passed\b.* in \d",
     seed=(r"^Using --randomly-seed=(\d+)", "--randomly-seed"),
