@@ -133,8 +133,8 @@ def _bind(mount: Mount) -> int:
 
 def _overlay(mount: Mount) -> int:
     upper, work = f"{mount.source}/upper", f"{mount.source}/work"
-    disk.remove(work)
-    os.makedirs(work)
+    disk.remove(f"{work}/work/incompat/volatile")  # It warns that an earlier mount did not sync.
+    os.makedirs(work, exist_ok=True)
     os.makedirs(upper, exist_ok=True)
     os.chmod(upper, stat.S_IMODE(os.stat(mount.lowers[0]).st_mode))
     with contextlib.ExitStack() as stack:

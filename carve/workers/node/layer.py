@@ -34,14 +34,16 @@ class Layer:
         os.makedirs(f"{self._upper}/{path}", exist_ok=True)
         self._kept = "/" + path.partition("/")[0]
 
-    def undo(self, supervisor: Supervisor) -> None:
-        changes, root = self._changes(), supervisor.confined_root
+    def undo(self, supervisor: Supervisor, keeps_bytecode: bool) -> None:
+        keeps_bytecode &= not self.is_temporary
+        self._clean = self._clean if keeps_bytecode else {}
+        changes, root = self._changes(keeps_bytecode), supervisor.confined_root
         if changes and root and not any(map(self._covers_something, changes)):
             # Removing what is new through the overlay saves mounting everything again.
             with contextlib.suppress(OSError):
                 for path in changes:
                     disk.remove(f"{root}{self.mount.target}{path}")
-            changes = self._changes()
+            changes = self._changes(keeps_bytecode)
         if changes:
             supervisor.confine(None)  # The upper directory must not change while it is mounted.
             for path in changes:
@@ -58,7 +60,7 @@ class Layer:
         exists = any(os.path.lexists(lower + path) for lower in self.mount.lowers)
         return exists and (self.is_temporary or not is_node_cache(self.mount.target + path))
 
-    def _changes(self) -> list[str]:
+    def _changes(self, keeps_bytecode: bool) -> list[str]:
         """Paths from the top, each with a slash in front."""
         with contextlib.suppress(OSError):
             if self._clean and all(os.lstat(p).st_ctime_ns == ns for p, ns in self._clean.items()):
@@ -66,7 +68,7 @@ class Layer:
         directories, changes = [self._upper], []
         for item in (item for directory in directories for item in listing(directory)):
             path = item.path.removeprefix(self._upper)
-            if path == self._kept or (item.name == BYTECODE and not self.is_temporary):
+            if path == self._kept or (item.name == BYTECODE and keeps_bytecode):
                 continue
             if not self._is_harmless(item, path):
                 changes.append(path)
@@ -90,7 +92,7 @@ class Layer:
 
 
 def hides_directory(upper: str, lower: str, depth: int = 2) -> bool:
-    """Whether a run has removed a whole directory near the top of an overlay."""
+    """Whether a run has removed a whole directory near the top of an overlay, as no tool does."""
     for item in listing(upper):
         below = f"{lower}/{item.name}"
         if not item.is_dir(follow_symlinks=False):

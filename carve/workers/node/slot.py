@@ -159,9 +159,14 @@ class Slot:
         self._forget_all()
 
     def start_over(self) -> None:
-        """Like `empty`, but the room is freed later. At most one old tree waits for that."""
+        """Like `empty`, but a large tree's room is freed later. At most one waits for that."""
         trash = self.home / "trash"
-        if len(self._stamps) > _SET_ASIDE_FROM and not trash.exists():
+        if len(self._stamps) <= _SET_ASIDE_FROM and self.root:
+            with contextlib.suppress(OSError):  # The root stays, and so does what is mounted.
+                self._forget_all()
+                self._sweep(None, set())
+                return
+        elif not trash.exists():
             with contextlib.suppress(OSError):
                 (self.home / "tree").rename(trash)
                 threading.Thread(target=disk.remove_directory, args=[trash], daemon=True).start()

@@ -50,17 +50,15 @@ class View:
         self._stand_in: tuple[str, str] | None = None
 
     def reset(self, supervisor: Supervisor, cold: bool, keep_installs: bool) -> None:
-        if cold:
-            supervisor.confine(None)
-            disk.discard(self._home)
-            self._layers, self._stand_in = {}, None
+        """With `cold`, bytecode and caches go too. Mounting anew is slow, so it is avoided."""
         for layer in self._layers.values():
-            if layer.is_temporary or not keep_installs:
-                layer.undo(supervisor)
+            if cold or layer.is_temporary or not keep_installs:
+                layer.undo(supervisor, keeps_bytecode=not cold)
         for cache in self._caches:
-            if hides_directory(f"{cache.source}/upper", cache.target):  # No tool does that.
+            upper = f"{cache.source}/upper"
+            if listing(upper) if cold else hides_directory(upper, cache.target):
                 supervisor.confine(None)
-                disk.discard(Path(cache.source))
+                disk.discard(Path(upper))
 
     def namespaces(self, sandbox: Sandbox, grounds: Grounds, env: Mapping[str, str]) -> Namespaces:
         is_confined = sandbox.access < Access.MACHINE
