@@ -31,9 +31,12 @@ def test_a_slot_is_restored_between_probes(reduce, make_tree, log, unprivileged,
         pytest.skip("needs root")
     source = make_tree({"t.sh": needed(2), "d/data": "data\n", "d/e/f": "", "gone": ""})
     outside = make_tree({"data": "mine\n"}, "outside")
-    look = f'echo $(ls -A .. "$TMPDIR" | grep -v :; ls -RF d gone n 2>&-; cat d/data) >> {log}'
+    look = 'basename "$PWD"; ls -A "$TMPDIR"; ls -RF ../f d gone n 2>&-; cat d/data'
+    look = f"echo $({look}) >> {log}"
     command = f"{look}; sh t.sh; s=$?; {DAMAGE[damage]}; exit $s"
     options = (source, "-j", "1", "--only", "t.sh", "--signature", "sum 3", "--", command)
+    # Only at another path than the project's is the directory above the copy carve's own.
+    options = ("--no-sandbox",) * (damage == "files") + options
     process = reduce.start(*options, prefix=unprivileged, env={"OUTSIDE": str(outside)})
     assert len(reduce.finish(process).verified().lines("t.sh")) == 3
     assert len(set(logged(log)) - {"project"}) == 1  # The exception is the empty tree.
