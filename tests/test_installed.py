@@ -21,7 +21,9 @@ def test_the_wheel_reduces_the_example(tmp_path):
 
     assert python("-c", "import carve; print(carve.__file__)")[1].startswith(str(site))
     command = [sys.executable, "-m", "unittest", "discover", "-s", "tests"]
-    status, output = python("-m", "carve", ROOT / "docs/examples/invoice", "--json", "--", *command)
+    status, output = python(
+        "-m", "carve", ROOT / "docs/examples/invoice", "--smallest", "--json", "--", *command
+    )
     result = json.loads(output)
     assert (status, result["status"], result["verified"]) == (0, "completed", True)
     assert result["after"]["lines"] <= 35

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from carve.cli.options import flag_for
-from carve.options.groups import Project
+from carve.options.groups import InProject
 
 
-@click.command("mcp", params=[*map(flag_for, Project.declared.values())])
+@click.command("mcp", params=[*map(flag_for, InProject.declared.values())])
 def command(cwd: Path | None, store: Path | None) -> None:
     """Serve carve's commands as MCP tools, over stdin and stdout.
 

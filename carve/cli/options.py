@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 from carve.errors import CarveError
 from carve.options import kinds
 from carve.options.declaring import Option, Options
-from carve.options.groups import Project
+from carve.options.groups import InProject
 
 
 class Subcommand(click.Command):
@@ -113,7 +113,7 @@ def parameters(request: type[Options]) -> Iterator[click.Parameter]:
             )
         elif option.name == "directory":
             yield click.Argument([option.name], metavar="[DIR]", nargs=-1, type=_PATH)
-            yield flag_for(Project.declared["cwd"])
+            yield flag_for(InProject.declared["cwd"])
         else:
             yield flag_for(option)
     yield click.Option(

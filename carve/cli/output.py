@@ -6,7 +6,7 @@ import shlex
 import click
 
 from carve.display import printable
-from carve.options.groups import Project
+from carve.options.groups import InProject
 
 SCHEMA_VERSION = 1
 # The keys that scripts read, as they stand when there is no result.
@@ -42,9 +42,9 @@ def say(*lines: str, err: bool = False) -> None:
     click.echo(printable("\n".join(lines)), err=err)
 
 
-def reference_to(id: str, request: Project) -> str:
+def reference_to(id: str, request: InProject) -> str:
     """How a suggested command names stored evidence, and finds the same store."""
     from carve.evidence.folders import short_id
 
-    given = vars(Project.part_of(request)).items()
+    given = vars(InProject.part_of(request)).items()
     return short_id(id) + "".join(f" --{name} {shlex.quote(str(path))}" for name, path in given)

@@ -12,7 +12,7 @@ FIELDS = ("command", "source", "inputs", "setup", "environment", "timeout", "con
 
 
 @dataclass(frozen=True)
-class Change:
+class RunChange:
     field: str
     detail: str
 
@@ -21,7 +21,7 @@ def load_context(run: Path) -> Context | None:
     return read_record(run / CONTEXT_FILE, Context) if (run / CONTEXT_FILE).exists() else None
 
 
-def recipe_changes(old: Recipe, new: Recipe) -> list[Change]:
+def recipe_changes(old: Recipe, new: Recipe) -> list[RunChange]:
     """Environment values are named and never shown, since results get pasted and logged."""
     pairs = [
         # So `-- npm test` is the same command as `--command "npm test"`.
@@ -31,15 +31,15 @@ def recipe_changes(old: Recipe, new: Recipe) -> list[Change]:
         ("timeout", *(f"{r.timeout}s" if r.timeout else "derived" for r in (old, new))),
         ("concurrency", _width(old), _width(new)),
     ]
-    changes = [Change(field, f"{one} → {other}") for field, one, other in pairs if one != other]
+    changes = [RunChange(field, f"{one} → {other}") for field, one, other in pairs if one != other]
     if names := _changed_variables(old, new):
-        changes.append(Change("environment", name_some(names)))
+        changes.append(RunChange("environment", name_some(names)))
     return changes
 
 
-def context_changes(old: Context, new: Context) -> list[Change]:
+def context_changes(old: Context, new: Context) -> list[RunChange]:
     found = differences(old.state, new.state, (*old.written, *new.written))
-    return [Change(field, detail) for field, detail in found.items()]
+    return [RunChange(field, detail) for field, detail in found.items()]
 
 
 def _width(recipe: Recipe) -> str:

@@ -17,7 +17,7 @@ from carve.evidence.records import (
     Recipe,
     Run,
     RunStatus,
-    Source,
+    SourceCommit,
     Trial,
     trial_folder,
 )
@@ -48,7 +48,7 @@ class Recorder:
         self,
         directory: Path,
         recipe: Recipe,
-        source: Source | None = None,
+        source: SourceCommit | None = None,
         budget: OutputBudget | None = None,
     ) -> None:
         self.path = directory

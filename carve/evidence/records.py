@@ -56,7 +56,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceCommit:
     """The commit that the trials ran on, when that was not the user's working tree."""
 
     repository: str
@@ -74,7 +74,7 @@ class Header:
     ended_at: str | None = None
     trials: int | None = None  # How many were recorded. None until the run has ended.
     reason: str = ""  # Why it stopped early.
-    source: Source | None = None
+    source: SourceCommit | None = None
     runtime: dict[str, str] = field(default_factory=dict)
 
 

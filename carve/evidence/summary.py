@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.evidence import rates
-from carve.evidence.records import Run, RunStatus, Source, Trial, TrialVerdict, Where, trial_folder
+from carve.evidence.records import (
+    Run,
+    RunStatus,
+    SourceCommit,
+    Trial,
+    TrialVerdict,
+    Where,
+    trial_folder,
+)
 from carve.oracle.criteria import Criteria
 from carve.oracle.fingerprint import Failure
 from carve.oracle.observation import Ending, TestState
@@ -39,7 +47,7 @@ class RunSummary:
     reason: str
     command: tuple[str, ...]
     cwd: str
-    source: Source | None
+    source: SourceCommit | None
     target: tuple[str, ...]  # What counts as the failure.
     where: Where
     concurrency: int | None

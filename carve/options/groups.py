@@ -112,7 +112,7 @@ class OutputLimits(Options):
     )
 
 
-class Request(Options):
+class BaseRequest(Options):
     """What every command takes."""
 
     store: Location = option(
@@ -122,11 +122,11 @@ class Request(Options):
         progress: Callable[[Any], None] | None = None
 
 
-class Project(Request):
+class InProject(BaseRequest):
     cwd: Location[Path] = option("Work from this directory.", "DIR", default=".")
 
 
-class Repetition(Invocation, Writes, Placement, OutputLimits, Project):
+class Repetition(Invocation, Writes, Placement, OutputLimits, InProject):
     """What run, verify and bisect all take."""
 
     repeat: Count = option("The number of trials.", within=(1, MAX_TRIALS))

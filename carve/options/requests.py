@@ -7,15 +7,15 @@ from typing import Literal, Never
 from carve.options.declaring import argument, option
 from carve.options.groups import (
     MAX_TRIALS,
+    BaseRequest,
     Budget,
     Copying,
     Expectation,
     Experiment,
+    InProject,
     OutputLimits,
     Overlap,
-    Project,
     Repetition,
-    Request,
     Selection,
 )
 from carve.options.kinds import (
@@ -41,7 +41,7 @@ Levels = Literal["files", "blocks", "lines", "chars"]
 _INHERITED = "as in the baseline"
 
 
-class CheckRequest(Experiment, Selection, Request):
+class CheckRequest(Experiment, Selection, BaseRequest):
     """Run a command in a copy of a directory, and show the failure that reduce would lock onto.
 
     Takes a few runs. If it is the wrong failure, narrow it with `expect` or `signature`.
@@ -81,7 +81,7 @@ class ReduceRequest(CheckRequest, Budget):
     warm: Globs = option("Build output that stays in a slot between probes.")
 
 
-class MinimizeRequest(Experiment, Budget, OutputLimits, Project):
+class MinimizeRequest(Experiment, Budget, OutputLimits, InProject):
     """Cut one input (text, bytes, JSON, files or variables) down to what a command needs to fail.
 
     The command finds each candidate at {input}, and at $CARVE_INPUT or $CARVE_INPUT_DIR. The
@@ -183,7 +183,7 @@ class BisectRequest(Repetition, Expectation):
     )
 
 
-class CompareRequest(Project):
+class CompareRequest(InProject):
     """Show how a failing trial of a run differs from a passing one, or one run from another."""
 
     run_a: RunName[str] = argument("The first run.", default="latest", kw_only=False)
@@ -195,7 +195,7 @@ class CompareRequest(Project):
     raw: Flag = option("Do not normalise paths, times, addresses and colours.")
 
 
-class BundleRequest(Project):
+class BundleRequest(InProject):
     """Write a directory that replays a failure with nothing but Python.
 
     `run` may also be the `path` of a minimization, a reduction or a bisect's candidate.
@@ -215,7 +215,7 @@ class BundleRequest(Project):
     )
 
 
-class InspectRequest(Project):
+class InspectRequest(InProject):
     """Page through a run's trials or, with `trial`, through the output of one.
 
     For the next page, pass `next_offset` as `offset`, with the run's `id`.
@@ -232,7 +232,7 @@ class InspectRequest(Project):
     offset: Integer[int] = option("Trials or bytes to skip. Below 0: from the end.", default=0)
 
 
-class Stores(Project):
+class Stores(InProject):
     all_projects: Flag = option("Take in the stores of all other projects.")
     limit: Count[int] = option("Entries to list.", default=100, within=(1, 10_000))
 

@@ -16,14 +16,14 @@ class Tick(NamedTuple):
     label: str
 
 
-class Line(NamedTuple):
+class ChartLine(NamedTuple):
     name: str
     path: str  # SVG path data, in steps: a value holds until the next.
 
 
 @dataclass(frozen=True)
 class Chart:
-    lines: list[Line]
+    lines: list[ChartLine]
     across: list[Tick]
     up: list[Tick]
 
@@ -56,7 +56,7 @@ def chart(seconds: Sequence[float], series: dict[str, Sequence[int]], logarithmi
     interval = _round_step(end / length)
     times = [interval * index for index in range(int(end / length / interval) + 1)]
     return Chart(
-        [Line(name, path(values)) for name, values in series.items()],
+        [ChartLine(name, path(values)) for name, values in series.items()],
         [Tick(x(time * length), f"{time:g} {unit}") for time in times],
         [Tick(y(mark), _short(mark)) for mark in marks],
     )

@@ -8,11 +8,11 @@ from carve.api.requests import arguments_of, request_from
 from carve.cli.options import subcommand
 from carve.errors import CarveError
 from carve.options.declaring import option
-from carve.options.groups import Request
+from carve.options.groups import BaseRequest
 from carve.options.kinds import Count, Duration, Flag, Texts
 
 
-class Sample(Request, section="Samples"):
+class Sample(BaseRequest, section="Samples"):
     tries: Count[int] = option("So many.", default=3, within=(1, 9))
     pause: Duration[float] = option("So long.", default="2m")
     quick: Flag = option("Hurry.", flags="--quick/--slow", default=True)

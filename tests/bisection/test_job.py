@@ -10,7 +10,7 @@ from carve.commands.bisect import setup as bisect_setup
 from carve.commands.bisect.job import bisect
 from carve.commands.trials import limits as trial_limits
 from carve.errors import CarveError
-from carve.evidence.records import RunStatus, Source
+from carve.evidence.records import RunStatus, SourceCommit
 from carve.evidence.runs import load_run, open_run
 from carve.options.requests import BisectRequest
 
@@ -28,7 +28,7 @@ def test_a_flaky_regression_among_broken_commits(repo, search):
     assert "the basket is empty" in result.target[-1]
     for candidate in result.candidates:
         run = load_run(candidate.path)
-        assert run.header.source == Source(str(repo.resolve()), candidate.commit)
+        assert run.header.source == SourceCommit(str(repo.resolve()), candidate.commit)
         assert run.recipe.criteria.fingerprint
         assert sum(trial.outcome == "target" for trial in run.trials) == candidate.matched
         assert len(run.trials) == candidate.trials

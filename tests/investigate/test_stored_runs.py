@@ -13,7 +13,7 @@ from carve.errors import CarveError
 from carve.evidence.diff import diff_streams
 from carve.evidence.location import store_for
 from carve.evidence.recorder import Recorder
-from carve.evidence.records import Recipe, Source
+from carve.evidence.records import Recipe, SourceCommit
 from carve.evidence.runs import find_run, load_run
 from carve.options.requests import CompareRequest, InspectRequest
 from carve.oracle.observation import Ending, Observation
@@ -128,8 +128,8 @@ def test_a_link_in_a_run_shows_no_other_file(project, look):
 
 
 def test_another_jobs_run_can_be_read(project, look, contrast):
-    one = store_run(project / "a", b"x\n", source=Source(str(project), "a" * 40))
-    other = store_run(project / "b", b"y\n", source=Source(str(project), "b" * 40))
+    one = store_run(project / "a", b"x\n", source=SourceCommit(str(project), "a" * 40))
+    other = store_run(project / "b", b"y\n", source=SourceCommit(str(project), "b" * 40))
     assert look(run=str(one)).run.source.commit == "a" * 40
     result = contrast(str(one), str(other))
     assert [change.field for change in result.changes] == ["source"]

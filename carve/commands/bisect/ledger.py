@@ -7,7 +7,7 @@ from pathlib import Path
 
 from carve.commands.bisect.history import CommitRange
 from carve.evidence.recorder import OutputBudget, Recorder
-from carve.evidence.records import COMMIT_RUNS, Recipe, Source
+from carve.evidence.records import COMMIT_RUNS, Recipe, SourceCommit
 from carve.oracle.criteria import Criteria, Outcome
 from carve.oracle.fingerprint import Failure, lock
 from carve.oracle.observation import Ending, Observation
@@ -123,7 +123,7 @@ class Ledger(contextlib.ExitStack):
     def _store(self, position: int, index: int, seen: Observation) -> None:
         if position not in self.runs:
             commit = self._history.commits[position]
-            source = Source(str(self._history.git.directory), commit)
+            source = SourceCommit(str(self._history.git.directory), commit)
             recipe = replace(self.recipe, criteria=self.criteria)
             run = Recorder(self._folder / COMMIT_RUNS / commit[:16], recipe, source, self.budget)
             self.runs[position] = self.enter_context(run)

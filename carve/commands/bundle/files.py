@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from carve.errors import CarveError
-from carve.evidence.records import Source
+from carve.evidence.records import SourceCommit
 from carve.replay.manifest import walk
 from carve.tree import disk
 from carve.tree.blobs import CHUNK_BYTES, Blobs
@@ -47,7 +47,7 @@ def from_directory(paths: Sequence[str], directory: Path) -> Files:
     return {f"source/{path}": directory / path for path in paths}
 
 
-def from_commit(paths: Sequence[str], source: Source, cwd: Path, scratch: Path) -> Files:
+def from_commit(paths: Sequence[str], source: SourceCommit, cwd: Path, scratch: Path) -> Files:
     """The files as they were committed, whatever the checkout holds now."""
     if not paths:
         return {}

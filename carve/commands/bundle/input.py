@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from carve.commands.bundle.files import whole
-from carve.commands.bundle.subject import Subject
+from carve.commands.bundle.subject import BundleSubject
 from carve.commands.minimize.variables import read_variables
 from carve.errors import CarveError
 from carve.evidence.folders import read_record
@@ -34,7 +34,7 @@ def minimization_of(run: Path) -> Path | None:
     return folder if is_one and run.name == OWN_RUN else None
 
 
-def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subject:
+def with_minimized(subject: BundleSubject, folder: Path, given: Path | None) -> BundleSubject:
     result = read_record(folder / MINIMIZATION_FILE, _StoredMinimization)
     subject = replace(subject, title=f"minimization {result.id}")
     if result.variables is not None and not given:
@@ -56,7 +56,7 @@ def with_minimized(subject: Subject, folder: Path, given: Path | None) -> Subjec
     return subject
 
 
-def with_input(subject: Subject, path: Path, place: str | None = None) -> Subject:
+def with_input(subject: BundleSubject, path: Path, place: str | None = None) -> BundleSubject:
     """In a replay's copy, the input lies at `place`, or else where it lay in the project."""
     stored = f"input/{path.name}"
     files = whole(path, stored, "--input")
@@ -72,7 +72,7 @@ def with_input(subject: Subject, path: Path, place: str | None = None) -> Subjec
     return _pointed(replace(subject, plan=plan, files=subject.files | files), {variable: moved})
 
 
-def _pointed(subject: Subject, env: dict[str, str | None]) -> Subject:
+def _pointed(subject: BundleSubject, env: dict[str, str | None]) -> BundleSubject:
     """The variables that lead to the input are the replay's to set, not the reader's."""
     plan = subject.plan
     experiment = replace(plan.experiment, env=plan.experiment.env | env)

@@ -10,7 +10,7 @@ from carve.commands.bundle import files as bundle_files
 from carve.commands.bundle.input import minimization_of, with_input, with_minimized
 from carve.commands.bundle.page import bundle_page
 from carve.commands.bundle.secrets import redactor_for, without_secrets
-from carve.commands.bundle.subject import Subject, of_result, of_run
+from carve.commands.bundle.subject import BundleSubject, of_result, of_run
 from carve.commands.command import as_argv, directory_of
 from carve.commands.minimize.variables import is_json, read_variables
 from carve.commands.progress import Listener, Progress, silent
@@ -99,7 +99,7 @@ def _bundle(request: BundleRequest) -> BundleResult:
     )
 
 
-def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
+def _subject(request: BundleRequest, directory: Path, scratch: Path) -> BundleSubject:
     reference = request.run
     path = directory / os.path.expanduser(reference)
     is_named = reference not in ("", "latest", "last") and "\0" not in reference
@@ -119,7 +119,9 @@ def _subject(request: BundleRequest, directory: Path, scratch: Path) -> Subject:
     return with_input(subject, given) if given else subject
 
 
-def _shared_env(request: BundleRequest, subject: Subject, directory: Path) -> dict[str, str | None]:
+def _shared_env(
+    request: BundleRequest, subject: BundleSubject, directory: Path
+) -> dict[str, str | None]:
     names = request.include_env
     for name in names:
         if name not in subject.values:
@@ -152,7 +154,7 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
     return dict(values)
 
 
-def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -> ReplayPlan:
+def _plan(subject: BundleSubject, shared: dict[str, str | None], names_origin: bool) -> ReplayPlan:
     plan = subject.plan
     return replace(
         plan,
@@ -163,7 +165,7 @@ def _plan(subject: Subject, shared: dict[str, str | None], names_origin: bool) -
     )
 
 
-def _naming_origin(subject: Subject) -> list[str]:
+def _naming_origin(subject: BundleSubject) -> list[str]:
     """The files that spell out the project's path, which a replay points at its copy."""
     return [
         path
@@ -173,7 +175,7 @@ def _naming_origin(subject: Subject) -> list[str]:
     ]
 
 
-def _warnings(subject: Subject, naming: list[str]) -> list[str]:
+def _warnings(subject: BundleSubject, naming: list[str]) -> list[str]:
     warnings = [*subject.warnings, *(f"{path} holds the project's own path" for path in naming[:5])]
     if subject.run_id and not any(path.startswith("source/") for path in subject.files):
         warnings.append("it holds no source: name each file that the command needs with --file")

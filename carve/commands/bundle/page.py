@@ -1,6 +1,6 @@
 """A bundle's README.md."""
 
-from carve.commands.bundle.subject import Subject
+from carve.commands.bundle.subject import BundleSubject
 from carve.display import code_span, fenced, show_command
 from carve.replay.plan import ReplayPlan
 from carve.replay.redaction import spell
@@ -24,7 +24,7 @@ It needs Python 3.11 or later and no package. It checks the files against
 To try a fix, edit `source/` and add `--allow-changes`. `--help` lists the other options."""
 
 
-def bundle_page(subject: Subject, plan: ReplayPlan) -> str:
+def bundle_page(subject: BundleSubject, plan: ReplayPlan) -> str:
     experiment = plan.experiment
     trials = ("At most " if plan.until_seen and plan.repeat > 1 else "") + plural(
         plan.repeat, "trial"

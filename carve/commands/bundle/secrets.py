@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from carve.commands.bundle.subject import Subject
+from carve.commands.bundle.subject import BundleSubject
 from carve.commands.secrets import MAX_FILE_BYTES, env_files_in, gather
 from carve.oracle.secrets import Secrets
 from carve.replay.redaction import Redactor, map_strings
@@ -15,7 +15,7 @@ from carve.tree.private import ENV_FILE, kind_of_secret
 from carve.tree.text import decode
 
 
-def _small_files(subject: Subject) -> dict[str, bytes]:
+def _small_files(subject: BundleSubject) -> dict[str, bytes]:
     return {
         path: file.read_bytes()
         for path, file in subject.files.items()
@@ -23,7 +23,7 @@ def _small_files(subject: Subject) -> dict[str, bytes]:
     }
 
 
-def redactor_for(subject: Subject, shared: Mapping[str, str | None]) -> Redactor:
+def redactor_for(subject: BundleSubject, shared: Mapping[str, str | None]) -> Redactor:
     experiment, texts = subject.plan.experiment, _small_files(subject)
     private = {path: data for path, data in texts.items() if kind_of_secret(path, data)}
     public = [*subject.files, *(decode(data) for it, data in texts.items() if it not in private)]
@@ -39,7 +39,7 @@ def redactor_for(subject: Subject, shared: Mapping[str, str | None]) -> Redactor
     return Redactor(subject.origins, secrets)
 
 
-def without_secrets(subject: Subject, redactor: Redactor, scratch: Path) -> Subject:
+def without_secrets(subject: BundleSubject, redactor: Redactor, scratch: Path) -> BundleSubject:
     """A key that was not named stays out, and such a .env file gets stars for its values."""
     files, warnings, masked, left_out = dict(subject.files), list(subject.warnings), [], []
     for path, data in _small_files(subject).items():

@@ -24,7 +24,7 @@ _MAX_FAILURES = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class BundleSubject:
     title: str
     run_id: str | None = None
     commit: str | None = None
@@ -39,7 +39,7 @@ class Subject:
     warnings: list[str] = field(default_factory=list)
 
 
-def of_result(root: Path, names: Sequence[str], with_evidence: bool) -> Subject:
+def of_result(root: Path, names: Sequence[str], with_evidence: bool) -> BundleSubject:
     own = root / ".carve"
     manifest, plan = (
         read_record(own / MANIFEST_FILE, Manifest),
@@ -63,12 +63,12 @@ def of_result(root: Path, names: Sequence[str], with_evidence: bool) -> Subject:
     named = {f"source/{path}" for path in chosen_paths(names, root)}
     for name in named - files.keys():
         raise CarveError(f"--file {name.removeprefix('source/')} is not in {root}")
-    return Subject(
+    return BundleSubject(
         title="a reduction", plan=plan, files=files, evidence=evidence, unnamed=files.keys() - named
     )
 
 
-def of_run(run: Run, names: Sequence[str], with_evidence: bool, scratch: Path) -> Subject:
+def of_run(run: Run, names: Sequence[str], with_evidence: bool, scratch: Path) -> BundleSubject:
     header, recipe, directory = run.header, run.recipe, Path(run.recipe.cwd)
     if header.status is RunStatus.RUNNING:
         raise CarveError(f"run {header.id} is still going. Bundle it once it has ended")
@@ -105,7 +105,7 @@ def of_run(run: Run, names: Sequence[str], with_evidence: bool, scratch: Path) -
         max_total_output_bytes=recipe.max_total_output_bytes,
     )
     commit = header.source.commit if header.source else None
-    return Subject(
+    return BundleSubject(
         title=f"run {header.id}" + (f", at commit {commit}" if commit else ""),
         run_id=header.id,
         commit=commit,

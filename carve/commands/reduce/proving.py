@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from carve.commands.reduce.sharing import sharing_of
-from carve.commands.reduce.versions import VersionReader, Versions
+from carve.commands.reduce.versions import OtherVersions, VersionReader
 from carve.commands.session import Session
 from carve.coordinator.checks import Check
 from carve.coordinator.loop import Doubt
@@ -54,7 +54,7 @@ class _Unproven(Exception):
 class Prover:
     """Owns the runs of other versions. It hands the reduction a proof, or says why it cannot."""
 
-    def __init__(self, session: Session, request: ReduceRequest, versions: Versions) -> None:
+    def __init__(self, session: Session, request: ReduceRequest, versions: OtherVersions) -> None:
         self._session, self._request, self._versions = session, request, versions
         self._reduction = reduction = session.reduction
         self._judge, self._whole = reduction.judge, reduction.whole

@@ -22,7 +22,7 @@ _SOURCE = (Role.CUT, Role.KEEP)
 
 
 @dataclass(frozen=True)
-class Versions:
+class OtherVersions:
     """Commits from HEAD backwards, or only the one that was given. It is then the last."""
 
     names: list[str]
@@ -36,14 +36,14 @@ class Versions:
         return self.git("rev-list", *form, self.names[position]).partition("\n")[2]
 
 
-def find_versions(request: ReduceRequest) -> Versions:
+def find_versions(request: ReduceRequest) -> OtherVersions:
     """A --good that names nothing is refused, before any run."""
     source, good = request.directory, request.good
     if good is not None and request.no_good:
         raise CarveError("--good and --no-good contradict each other")
     # To see a flaky failure gone takes too many runs to spend on a guess.
     if good is None and (request.no_good or request.smallest or request.allow_flaky):
-        return Versions([])
+        return OtherVersions([])
     git = Git(source)
 
     def ask(*arguments: str) -> str:
@@ -54,7 +54,7 @@ def find_versions(request: ReduceRequest) -> Versions:
 
     if good is None:
         line = ask("rev-list", "--first-parent", f"--max-count={FARTHEST + 1}", "HEAD", "--", ".")
-        return Versions(line.split(), None, git, from_head=True)
+        return OtherVersions(line.split(), None, git, from_head=True)
     commit = git.commit(good) if ask("rev-parse", "--git-dir") else ""
     if os.path.isdir(good):
         if commit:
@@ -63,7 +63,7 @@ def find_versions(request: ReduceRequest) -> Versions:
             )
         if os.path.samefile(good, source):
             raise CarveError(f"--good {good} is the directory that is being reduced")
-        return Versions([os.path.abspath(good)], good)
+        return OtherVersions([os.path.abspath(good)], good)
     if not commit:
         is_shallow = ask("rev-parse", "--is-shallow-repository") == "true"
         hint = ". This is a shallow clone: fetch that commit first" * is_shallow
@@ -71,14 +71,16 @@ def find_versions(request: ReduceRequest) -> Versions:
     line = ask("rev-list", "--first-parent", "HEAD", f"^{commit}", "--")
     before = f"{line.split()[-1]}^" if line else "HEAD"
     if git.commit(before) == commit:
-        return Versions([*line.split(), commit], good, git, from_head=True)
-    return Versions([commit], good, git)
+        return OtherVersions([*line.split(), commit], good, git, from_head=True)
+    return OtherVersions([commit], good, git)
 
 
 class VersionReader:
     """Tells which paths of a version differ from the failing tree. Not for two threads at once."""
 
-    def __init__(self, versions: Versions, failing: Tree, selection: Selection, home: Path) -> None:
+    def __init__(
+        self, versions: OtherVersions, failing: Tree, selection: Selection, home: Path
+    ) -> None:
         self._versions, self._failing, self._selection = versions, failing, selection
         self._left_out = globs([*selection.exclude, *selection.link], "--exclude")
         # Newer than any build product, so that make builds again.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from carve.commands.command import directory_of
 from carve.commands.progress import Listener, silent
 from carve.errors import CarveError
-from carve.evidence.changes import Change, context_changes, load_context, recipe_changes
+from carve.evidence.changes import RunChange, context_changes, load_context, recipe_changes
 from carve.evidence.diff import StreamDiff, diff_streams
 from carve.evidence.records import Run, RunStatus, Trial, TrialVerdict, first_match
 from carve.evidence.runs import find_trial, open_run, stream_path
@@ -32,7 +32,7 @@ class SelectedTrials:
 
 
 @dataclass(frozen=True)
-class Variable:
+class CapturedVariable:
     """A captured variable that differs. None means that it was not set."""
 
     name: str
@@ -47,8 +47,8 @@ class CompareResult:
     selected_trials: SelectedTrials
     failure_rate_change: float
     match_rate_change: float
-    changes: tuple[Change, ...]
-    environment: tuple[Variable, ...]
+    changes: tuple[RunChange, ...]
+    environment: tuple[CapturedVariable, ...]
     stdout: StreamDiff
     stderr: StreamDiff
     warnings: tuple[str, ...]
@@ -133,11 +133,11 @@ def _site(trial: Trial) -> Site:
     return Site(trial.seen.root, trial.seen.moving)
 
 
-def _changes(one: Run, other: Run) -> list[Change]:
+def _changes(one: Run, other: Run) -> list[RunChange]:
     changes = recipe_changes(one.recipe, other.recipe)
     for field, describe in (("target", _target), ("cwd", _cwd), ("source", _commit)):
         if describe(one) != describe(other):
-            changes.append(Change(field, f"{describe(one)} → {describe(other)}"))
+            changes.append(RunChange(field, f"{describe(one)} → {describe(other)}"))
     old, new = load_context(one.path), load_context(other.path)
     if old and new and old.declared == new.declared:
         changes += context_changes(old, new)
@@ -159,10 +159,12 @@ def _commit(run: Run) -> str:
     return f"commit {run.header.source.commit[:12]}" if run.header.source else "the working tree"
 
 
-def _variables(one: Run, other: Run) -> list[Variable]:
+def _variables(one: Run, other: Run) -> list[CapturedVariable]:
     old, new = one.recipe.captured_env, other.recipe.captured_env
     return [
-        Variable(name, *(value and value[:_VALUE_LENGTH] for value in (old[name], new[name])))
+        CapturedVariable(
+            name, *(value and value[:_VALUE_LENGTH] for value in (old[name], new[name]))
+        )
         for name in sorted(old.keys() & new.keys())
         if old[name] != new[name]
     ]

@@ -13,7 +13,7 @@ from carve.commands.trials.runner import record_trials
 from carve.errors import CarveError
 from carve.evidence import context as contexts
 from carve.evidence import rates
-from carve.evidence.changes import FIELDS, Change, context_changes, load_context, recipe_changes
+from carve.evidence.changes import FIELDS, RunChange, context_changes, load_context, recipe_changes
 from carve.evidence.context import Context
 from carve.evidence.folders import new_folder, write_record
 from carve.evidence.location import store_for
@@ -33,7 +33,7 @@ class VerifyStatus(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Intervention(Change):
+class Intervention(RunChange):
     reason: str | None  # None if the change was not allowed.
 
 

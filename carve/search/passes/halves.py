@@ -46,7 +46,7 @@ def byte_edits(assessed: Assessment) -> Iterator[Edit]:
         is_promising = tree.layout[path] or survey.settings.keep_files or size <= tuning.MAX_PIECES
         most = tuning.MAX_PIECES if is_promising else tuning.FEW_PIECES
         if _may_stay(survey, path):
-            yield from _Pieces(survey, path, lambda offset: offset, most).edits()
+            yield from _Halving(survey, path, lambda offset: offset, most).edits()
         if survey.is_last and survey.settings.sweeps and size <= tuning.MAX_PIECES:
             for at in _surviving(entry.size, tree.layout[path]):
                 name, spans = hash((tree.key, path_seed(path), at)), ((at, at + 1, b""),)
@@ -77,7 +77,7 @@ def _halves(survey: Survey, path: str) -> Iterator[Edit]:
     seams = seams_of(tree.blobs, tree.snapshot.entries[path].digest)
     seam = functools.partial(seams.near, inside_lines=survey.settings.level is Level.CHARS)
     most = tuning.FEW_PIECES if fits_in_memory(survey.tree, path) else tuning.MAX_PIECES
-    return _Pieces(survey, path, seam, most).edits()
+    return _Halving(survey, path, seam, most).edits()
 
 
 def _surviving(size: int, spans: Spans) -> Iterator[int]:
@@ -85,7 +85,7 @@ def _surviving(size: int, spans: Spans) -> Iterator[int]:
     return itertools.chain.from_iterable(map(range, starts, ends, strict=True))
 
 
-class _Pieces:
+class _Halving:
     """Lists the largest pieces of a file that have not been rejected."""
 
     def __init__(

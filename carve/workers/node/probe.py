@@ -23,7 +23,7 @@ from carve.workers.node.redirect import redirect_argv, redirect_env
 from carve.workers.node.slot import Slot
 from carve.workers.node.supervisor import Supervisor
 from carve.workers.node.tool_settings import tool_settings
-from carve.workers.node.view import Grounds, Prerequisite, View
+from carve.workers.node.view import Grounds, Prerequisite, SandboxView
 from carve.workers.sandbox import Access, Mechanism, Sandbox
 from carve.workers.scratch import DISK_FULL, is_full
 from carve.workers.task import Task
@@ -54,7 +54,7 @@ class ProbeRunner:
         # The path of a socket in the temporary directory has room for about 100 bytes.
         self._temporary, self._notes, self._caches = node / name, home / "notes", node / "caches"
         self._prepared: tuple[str, Sandbox, Checkout] | None = None
-        self._home, self.view = home, View(node / f"view-{name}", node / f"view-{SETUP}")
+        self._home, self.view = home, SandboxView(node / f"view-{name}", node / f"view-{SETUP}")
         self.keeps_changes = False  # Set this to leave the slot as it is from one run to the next.
         self.slot = Slot(home, blobs)
         self._built, self._is_warm = BuildOutput(home, blobs), False

@@ -35,7 +35,7 @@ class Grounds(NamedTuple):
     named: Sequence[str]
 
 
-class View:
+class SandboxView:
     """Owns the layers that take a slot's writes to prerequisites, caches and temporary directories.
 
     What lies under a layer never changes. After `reset`, no earlier run shows in one, apart from

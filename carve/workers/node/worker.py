@@ -17,7 +17,7 @@ from carve.tree.snapshot import Snapshot
 from carve.workers.node.checkouts import Checkouts
 from carve.workers.node.probe import SETUP, ProbeRunner
 from carve.workers.node.slot import Slot
-from carve.workers.node.view import View
+from carve.workers.node.view import SandboxView
 from carve.workers.scratch import disk_full, is_full
 from carve.workers.wire import Base, Host, Probe, WorkerSettings, pack, unpack
 
@@ -32,7 +32,7 @@ class _Holdings:
     checkouts: Checkouts
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
     bases: dict[int, tuple[int, Layout]] = field(default_factory=dict)
-    slots: dict[int, tuple[Slot, View]] = field(default_factory=dict)
+    slots: dict[int, tuple[Slot, SandboxView]] = field(default_factory=dict)
 
 
 class Worker:

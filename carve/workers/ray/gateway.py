@@ -30,7 +30,7 @@ _CALLS_AT_ONCE = 1 << 14
 _CLOSING_SECONDS = 3
 
 
-class Driver:
+class RayDriver:
     """Holds the actors and reservations. Each method is a request.
 
     One that returns a future is answered when that is done.
@@ -114,7 +114,7 @@ class Driver:
 
 
 def serve(descriptor: int) -> NoReturn:
-    channel, driver = socket.socket(fileno=descriptor), Driver()
+    channel, driver = socket.socket(fileno=descriptor), RayDriver()
     channel.set_inheritable(False)
     channel.setblocking(True)
     answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -18,7 +18,7 @@ _ET_DYN, _ET_CORE, _PT_LOAD, _PT_NOTE, _NT_PRSTATUS = 3, 4, 1, 4, 1
 
 
 @dataclass(frozen=True)
-class Module:
+class LoadedModule:
     """A program or library. It is held open, since the command may remove it before it ends."""
 
     path: str
@@ -31,9 +31,9 @@ class Module:
 @dataclass(frozen=True)
 class Core:
     image: bytes
-    modules: tuple[Module, ...]
+    modules: tuple[LoadedModule, ...]
 
-    def module_at(self, address: int) -> Module | None:
+    def module_at(self, address: int) -> LoadedModule | None:
         return next((it for it in self.modules if it.start <= address < it.end), None)
 
 
@@ -66,7 +66,9 @@ def dump(pid: int, registers: bytes, stack_pointer: int, files: contextlib.ExitS
             with contextlib.suppress(OSError):
                 file = files.enter_context(open(path, "rb"))  # noqa: SIM115
                 if (header := file.read(17)).startswith(_ELF64):
-                    modules.append(Module(path, file, start, end, start * (header[16] == _ET_DYN)))
+                    modules.append(
+                        LoadedModule(path, file, start, end, start * (header[16] == _ET_DYN))
+                    )
     return Core(_image(pid, machine, registers, low, stack), tuple(modules))
 
 

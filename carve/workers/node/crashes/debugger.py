@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carve.oracle.crash import function_name
-from carve.workers.node.crashes.core import Core, Module
+from carve.workers.node.crashes.core import Core, LoadedModule
 
 _DEPTH = 48
 _SECONDS = 120
@@ -54,7 +54,7 @@ def backtrace(debugger: str, core: Core, folder: Path) -> list[StackFrame]:
     ]
 
 
-def _lay_out(module: Module, place: Path) -> str:
+def _lay_out(module: LoadedModule, place: Path) -> str:
     """Put it under a plain name, which needs no quoting. One that has been removed is copied."""
     place.unlink(missing_ok=True)
     try:

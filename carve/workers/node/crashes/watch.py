@@ -18,7 +18,7 @@ from typing import NamedTuple
 from carve.oracle.crash import MOST_CRASHES, NULL_POINTER, STACK_OVERFLOW, Crash
 from carve.oracle.failure import Sources
 from carve.oracle.normalise import Site
-from carve.workers.node.crashes.core import Core, Module, dump
+from carve.workers.node.crashes.core import Core, LoadedModule, dump
 from carve.workers.node.crashes.debugger import backtrace, find_debugger
 
 _TRACEME, _CONT, _SETOPTIONS, _GETSIGINFO, _GETREGSET = 0, 7, 0x4200, 0x4202, 0x4204
@@ -137,7 +137,7 @@ class CrashWatch:
                     foreign.append(frame.function or f"{name}+{frame.address - module.bias:#x}")
         return Crash.at(signal.Signals(fault.signal).name, fault.kind, foreign, own)
 
-    def _is_own(self, module: Module) -> bool:
+    def _is_own(self, module: LoadedModule) -> bool:
         """Whether it lies in the tree, or was built from it in this run."""
         is_new = os.fstat(module.file.fileno()).st_mtime >= self._started - _CLOCK_SECONDS
         return bool(self._own(module.path.lstrip("/") if is_new else module.path))
