@@ -16,7 +16,7 @@ from carve.tree.git import Git
 def test_git_works_in_a_slot_and_reaches_nothing_of_the_users(repo, search, monkeypatch):
     commits = make_history(repo, 4, regression(3))
     git(repo, "remote", "add", "origin", repo)
-    (repo / "check").write_text("uncommitted")
+    (repo / "number").write_text("uncommitted")
     (repo / "notes").write_text("untracked")
     before = state_of(repo)
     monkeypatch.setenv("GIT_DIR", str(repo / ".git"))  # As in a hook.

@@ -100,7 +100,7 @@ def test_runs_that_share_a_port(reduce, make_tree):
     serve = f"import socket, time; s = socket.create_server(('127.0.0.1', {port})); time.sleep(.08)"
     source = make_tree({"t.sh": needed(3)})
     done = reduce(
-        source, "-j", "4", "--", f'{sys.executable} -S -c "{serve}" && sh t.sh'
+        source, "--no-sandbox", "-j", "4", "--", f'{sys.executable} -S -c "{serve}" && sh t.sh'
     ).verified()
     assert len(done.lines("t.sh")) == 4 and "CARVE_SLOT" in done.stderr
 

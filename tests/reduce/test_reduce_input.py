@@ -172,7 +172,7 @@ def test_a_command_that_needs_git(reduce, make_tree):
     )
     subprocess.run(["git", "init", "-q", "-b", "trunk", source], check=True)
     reduce(source, "--", "sh", "d/t.sh").refused("--with-git")
-    reduce(source / "d", "--", "sh", "t.sh").refused("--with-git")
+    reduce(source / "d", "--no-sandbox", "--", "sh", "t.sh").refused("--with-git")
     done = reduce(source, "--with-git", "--", "sh", "d/t.sh").verified()
     assert done.replay("sh", "d/t.sh").stdout == "error: trunk\n"
     assert done.json["after"]["lines"] == 2

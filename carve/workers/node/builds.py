@@ -27,7 +27,7 @@ _CMAKE_STATE = re.compile(r"/(CMakeCache\.txt|\.ninja_(log|deps)|CMakeFiles/.*)$
 _CARGO_STATE = (".fingerprint", "build", "deps", "incremental")
 
 
-class _Project:
+class _BuildRules:
     """What a snapshot's text says about its builds. A cut tree can only say less."""
 
     def __init__(self, snapshot: Snapshot, blobs: Blobs) -> None:
@@ -82,8 +82,8 @@ class _Project:
 
 
 @functools.lru_cache(maxsize=4)
-def _project(snapshot: Snapshot, blobs: Blobs) -> _Project:
-    return _Project(snapshot, blobs)
+def _project(snapshot: Snapshot, blobs: Blobs) -> _BuildRules:
+    return _BuildRules(snapshot, blobs)
 
 
 class BuildOutput:
@@ -136,7 +136,7 @@ class BuildOutput:
 
 
 def _products(
-    top: str, path: str, project: _Project, stems: Set[str], changed: Set[str]
+    top: str, path: str, project: _BuildRules, stems: Set[str], changed: Set[str]
 ) -> Iterator[tuple[str, bool]]:
     """What may stay of `top`, which lay at `path`, from there down, and whether cargo made it."""
     queue = [""]

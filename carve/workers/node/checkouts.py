@@ -37,6 +37,7 @@ class Checkouts:
 
     def __init__(self, home: Path, blobs: Blobs) -> None:
         self._home, self._blobs = home, blobs
+        self._linked_home = home / "linked"  # The copy hides what `--link` names, so it shows here.
         self._lock = threading.Lock()
         self._can_mount: bool | None = None
         self._has_mounted = False
@@ -62,7 +63,8 @@ class Checkouts:
         if task.sandbox.own_path and self._has_namespaces(runner):
             held, prerequisites, copy = self._arrange(snapshot, True, is_setup)
             kept = {p: layout[p] for p in layout if p in held.entries} if prerequisites else layout
-            checkout = Checkout(held, kept, "", prerequisites, real_path(snapshot.origins[0]))
+            links = str(self._linked_home) * any(it.is_linked for it in prerequisites)
+            checkout = Checkout(held, kept, links, prerequisites, real_path(snapshot.origins[0]))
             try:
                 seen = runner.run(task, checkout, is_setup)
                 self._has_mounted |= bool(task.argv)
@@ -130,7 +132,7 @@ class Checkouts:
         return _Arrangement(snapshot, tuple(_links(snapshot)), copy)
 
     def _mounted(self, snapshot: Snapshot) -> _Arrangement:
-        """In place of each prerequisite, a slot holds only something to mount it on."""
+        """In place of each prerequisite, a slot holds only something to mount it on, or a link."""
         shared, entries = snapshot.shared, snapshot.entries.copy()
         tops: dict[str, dict[str, Entry]] = {}
         inside: dict[str, Entry] = {}
@@ -149,10 +151,11 @@ class Checkouts:
         for it in prerequisites:
             for path in snapshot.under(it.path):
                 del entries[path]
-            if os.path.isdir(it.source):
-                entries[it.path] = Entry(Kind.DIRECTORY, Role.PREREQUISITE, 0o755)
-            else:
-                entries[it.path] = Entry(Kind.FILE, Role.PREREQUISITE, digest=self._blobs.add(b""))
+            entries[it.path] = Entry(Kind.DIRECTORY, Role.PREREQUISITE, 0o755)
+            if it.is_linked:  # It stays a link, so that removing it removes nothing real.
+                entries[it.path] = Entry(Kind.SHARED, Role.PREREQUISITE)
+                (point := self._linked_home / it.path).parent.mkdir(parents=True, exist_ok=True)
+                point.mkdir(exist_ok=True) if os.path.isdir(it.source) else point.touch()
         held = Snapshot(snapshot.origins, entries) if prerequisites else snapshot
         return _Arrangement(held, tuple(prerequisites), copy)
 

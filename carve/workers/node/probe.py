@@ -38,7 +38,7 @@ _FULL_DISK_SECONDS = 1
 class Checkout(NamedTuple):
     snapshot: Snapshot
     layout: Layout
-    shared: str  # The node's copy of the prerequisites, if the slot links to that.
+    shared: str  # Where the slot's links to prerequisites lead.
     prerequisites: tuple[Prerequisite, ...] = ()
     mount_point: str = ""  # Where commands see the slot, if that is the project's own path.
 
@@ -211,6 +211,7 @@ class ProbeRunner:
             source,
             self.slot.root,
             checkout.prerequisites,
+            checkout.shared,
             [places.real_path(str(it)) for it in dict.fromkeys(scratch) if it],
             places.named_files(filter(None, texts), order.env, os.path.join(source, task.cwd)),
         )

@@ -31,6 +31,7 @@ class Grounds(NamedTuple):
     source: str
     copy: str
     prerequisites: Sequence[Prerequisite]
+    shared: str  # Where the copy's links to prerequisites lead.
     scratch: Sequence[str]  # The directories of carve's that the run writes to.
     named: Sequence[str]
 
@@ -71,10 +72,11 @@ class SandboxView:
             *(Mount(path, path) for path in writable),
             *way[:1],
             Mount(grounds.source, grounds.copy),
-            *(self._prerequisite(it, grounds.source) for it in grounds.prerequisites),
+            *(self._prerequisite(it, grounds) for it in grounds.prerequisites),
         ]
         # Removing a mount point, as a slot does to mend it, detaches what was mounted there.
-        points = [os.lstat(f"{grounds.copy}/{it.path}").st_ctime_ns for it in grounds.prerequisites]
+        paths = (it.path for it in grounds.prerequisites if not it.is_linked)
+        points = [os.lstat(f"{grounds.copy}/{path}").st_ctime_ns for path in paths]
         version = (_inodes([grounds.copy, *writable]), points)
         last = tuple({mount.target: mount for mount in mounts}.values())
         return Namespaces(last, is_confined, sandbox.access is Access.PRIVATE, version)
@@ -107,10 +109,10 @@ class SandboxView:
             self._layers[path] = Layer(mount, is_temporary=True)
         return mount
 
-    def _prerequisite(self, it: Prerequisite, source: str) -> Mount:
-        target = f"{source}/{it.path}"
+    def _prerequisite(self, it: Prerequisite, grounds: Grounds) -> Mount:
         if it.is_linked:
-            return Mount(target, it.source, optional=True)
+            return Mount(f"{grounds.shared}/{it.path}", it.source, optional=True)
+        target = f"{grounds.source}/{it.path}"
         layer, installed = self._layer(target), f"{self._layer(target, self._set_up)}/upper"
         has_installs = self._home != self._set_up and os.path.isdir(installed)
         mount = Mount(target, layer, lowers=(installed,) * has_installs + (it.source,))
