@@ -14,9 +14,9 @@ from carve.tree.git import Git
 
 
 def test_git_works_in_a_slot_and_reaches_nothing_of_the_users(repo, search, monkeypatch):
-    commits = make_history(repo, 4, regression(3))
+    commits = make_history(repo, 4, lambda number: regression(3)(number) | {"README": "read"})
     git(repo, "remote", "add", "origin", repo)
-    (repo / "number").write_text("uncommitted")
+    (repo / "README").write_text("uncommitted")
     (repo / "notes").write_text("untracked")
     before = state_of(repo)
     monkeypatch.setenv("GIT_DIR", str(repo / ".git"))  # As in a hook.
