@@ -1,0 +1,282 @@
+"""Small programs in which each line says whether the slice must keep it."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import carve
+
+GOES = " #goes"
+QUEUE = """\
+class Queue:
+    def __init__(self):
+        self.items = []
+    def put(self, item):
+        self.items.append(item)
+    def get(self):
+        return self.items.pop(0)
+"""
+PYTHON = f"{sys.executable} -S main.py"
+
+CASES = {
+    "the steps before a check, and not those of another": {
+        "lib.py": QUEUE,
+        "main.py": """\
+from lib import Queue
+other = Queue() #goes
+other.put(1) #goes
+assert other.get() == 1 #goes
+noise = 2 * 3 #goes
+print("starting", noise) #goes
+q = Queue()
+q.put("a")
+q.put("b")
+assert q.get() == "b"
+assert len(q.items) == 1
+q.put("later") #goes
+""",
+    },
+    "a change through another name": {
+        "lib.py": QUEUE,
+        "main.py": """\
+from lib import Queue
+q = Queue()
+items = q.items
+items.append("a")
+items.append("b")
+assert q.get() == "b"
+""",
+    },
+    "the check after a crash, and what it calls": {
+        "lib.py": "def parse(text):\n    return int(text)\ndef show(n):\n    return f'{n}!'\n",
+        "main.py": "from lib import parse, show\nn = parse('0x1')\nassert show(n) == '1!'\n",
+    },
+    "a call that does nothing, and one that writes shared state": {
+        "lib.py": """\
+NAMES = []
+def start():
+    pass
+def remember(name):
+    NAMES.append(name)
+    return name
+def count():
+    return len(NAMES)
+""",
+        "main.py": """\
+import lib
+lib.start()
+unused = lib.remember("a")
+assert lib.count() == 2
+""",
+    },
+    "a call that should have thrown": {
+        "lib.py": "def parse(value):\n    return int(value)\n",
+        "main.py": """\
+from lib import parse
+try:
+    parse(1.5)
+except ValueError:
+    raise SystemExit(0)
+raise SystemExit("error: accepted")
+""",
+    },
+    "an override that gives the inherited answer": {
+        "main.py": """\
+class Money:
+    def __eq__(self, other):
+        return self is other
+    def unused(self): #goes
+        return 1 #goes
+assert Money() == Money()
+""",
+    },
+    "assignments that were meant for another variable": {
+        "main.py": """\
+class Cart:
+    def __init__(self):
+        self.count = 0
+    def add(self, price):
+        total = 0
+        count = 1
+        totl = total + price
+        junk = price * 2 #goes
+        return total
+assert Cart().add(3) == 3
+""",
+    },
+    "a handler that is filed under the wrong name": {
+        "registry.py": """\
+HANDLERS = {}
+def handles(name):
+    def register(function):
+        HANDLERS[name] = function
+        return function
+    return register
+""",
+        "plugins.py": "from registry import handles\n@handles('jsn')\ndef load():\n    return 1\n",
+        "main.py": "import plugins\nfrom registry import HANDLERS\nHANDLERS['json']()\n",
+    },
+    "a module and a file that only the fix would open": {
+        "late.py": "def rate():\n    return open('rate.txt').read()\ndef idle(): #goes\n    1 #goes\n",
+        "rate.txt": "7\n",
+        "unrelated.txt": "1 #goes\n",
+        "main.py": """\
+def price(n):
+    if n < 10:
+        from late import rate
+        return rate()
+    return n
+assert price(20) == "7"
+""",
+    },
+    "output that the test reads": {
+        "lib.py": "def greet():\n    print('helo')\n",
+        "main.py": """\
+import contextlib, io
+from lib import greet
+out = io.StringIO()
+with contextlib.redirect_stdout(out):
+    greet()
+assert "hello" in out.getvalue()
+""",
+    },
+    "statements inside one line": {
+        "main.py": """\
+def settle(table, flag):
+    if flag: table["a"] = 1
+    shown = table["b"] = 2
+    return table
+assert len(settle({}, True)) == 3
+""",
+    },
+    "both sides of a comparison": {
+        "in.txt": "b\na\nc\nd\ne\nf\n",
+        "expected.txt": "a\nb\nc\nd\ne\nf\n",
+        "main.py": """\
+got = sorted(open("in.txt"), reverse=True)
+assert got == list(open("expected.txt"))
+""",
+    },
+}
+
+
+@pytest.fixture
+def sliced(make_tree, tmp_path_factory):
+    def run(files, command=PYTHON, **options):
+        home = tmp_path_factory.mktemp("slice")
+        options = {"no_ray": True, "jobs": 1, "verify": 1, "output": home / "out"} | options
+        result = carve.reduce(command, make_tree(files, home.name), **options)
+        assert result.verified
+        left = {name: result.path / name for name in files}
+        return result, {name: file.read_text() for name, file in left.items() if file.exists()}
+
+    return run
+
+
+def check(sliced, files, command=PYTHON):
+    _, left = sliced({name: text.replace(GOES, "") for name, text in files.items()}, command)
+    wanted = {
+        name: "".join(line for line in text.splitlines(True) if GOES not in line)
+        for name, text in files.items()
+    }
+    assert left == {name: text for name, text in wanted.items() if text}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_exactly_these_lines_stay(case, sliced):
+    check(sliced, CASES[case])
+
+
+def test_python_that_ignores_the_hook_is_traced_by_marks(sliced):
+    files = CASES["an override that gives the inherited answer"]
+    check(sliced, files, f"env -i {sys.executable} -I -S main.py")
+
+
+def test_a_shell_script_keeps_its_commands_and_their_status(sliced):
+    script = """\
+unused=1 #goes
+echo starting #goes
+mkdir out
+sh make.sh >out/result
+status=$?
+grep -q done out/result || { echo "FAIL: status $status"; exit 1; }
+echo passed #goes
+"""
+    check(sliced, {"main.sh": script, "make.sh": "echo dnoe\nexit 4\n"}, "sh main.sh")
+
+
+def test_data_is_cut_while_the_same_lines_run(sliced):
+    rows = [f"{n}\n" for n in range(200)]
+    rows[50], rows[120] = "#\n", "oops\n"
+    main = "for row in open('rows'):\n    if row[0] == '#':\n        continue\n    int(row)\n"
+    _, left = sliced({"main.py": main, "rows": "".join(rows)})
+    assert left["main.py"] == main
+    assert [row.strip("0123456789") for row in sorted(left["rows"].split())] == ["#", "", "", "oops"]
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+@pytest.mark.parametrize("command", ["gcc -fsyntax-only a.c", "sh build.sh"])
+def test_a_compilers_input_is_cut_as_far_as_it_goes(command, sliced):
+    source = "int f(int n) {\n  n += 1;\n  n *= 2;\n  missing;\n}\nint main() {\n  f(1);\n}\n"
+    _, left = sliced({"a.c": source, "build.sh": "gcc -fsyntax-only a.c\n"}, command)
+    assert left["a.c"] == "int f(int n) {\n  missing;\n}\n"
+
+
+def test_a_tools_input_is_no_running_code(sliced):
+    source = "def f(n):\n    n += 1\n    return BAD\nf(1)\n"
+    _, left = sliced({"a.py": source}, "grep -q BAD a.py && echo 'error: bad name' && exit 3")
+    assert left["a.py"].split() == ["return", "BAD"]
+
+
+def test_a_large_slice_stubs_what_is_far_from_all_that_ran(sliced):
+    padding = "".join(f"    total += {n}\n" for n in range(400))
+    deep = "".join(f"                total -= {n}\n" for n in range(5))
+    arms = "    if flag:\n        if total:\n            if total > 1:\n"
+    main = f"def add(flag):\n    total = 0\n{padding}{arms}{deep}    return total\nassert not add(0)\n"
+    _, left = sliced({"main.py": main})
+    assert left["main.py"] == main.replace(deep, 16 * " " + 'raise NotImplementedError("cut")\n')
+
+
+def test_smallest_says_that_the_cause_is_unchecked_also_when_it_is_resumed(make_tree, tmp_path):
+    source = make_tree(CASES["the steps before a check, and not those of another"])
+    options = {"no_ray": True, "jobs": 1, "output": tmp_path / "out"}
+    first = carve.reduce(PYTHON, source, smallest=True, max_runs=14, **options)
+    assert (first.status, first.cause) == ("limit_reached", "unchecked")
+    assert first.after.lines < first.before.lines
+    assert carve.reduce(PYTHON, source, resume=True, **options).cause == "unchecked"
+    assert "The cause is unchecked" in (tmp_path / "out/REPRO.md").read_text()
+
+
+def test_a_slice_that_is_resumed_ends_as_it_would_have(sliced, make_tree, tmp_path):
+    main = "import sys\nnoise = 1\nfor row in open('rows'):\n    int(row)\n"
+    files = {"main.py": main, "rows": "1\n" * 40 + "oops\n"}
+    source, options = make_tree(files), {"no_ray": True, "jobs": 2, "output": tmp_path / "out"}
+    assert carve.reduce(PYTHON, source, max_runs=12, **options).status == "limit_reached"
+    result = carve.reduce(PYTHON, source, resume=True, **options)
+    assert (result.status, result.cause) == ("completed", "kept")
+    assert {name: (result.path / name).read_text() for name in files} == sliced(files)[1]
+
+
+STEPS = st.sampled_from(
+    ["{0}.put({2})", "{0}.put({1}.items[:])", "{0} = {1}", "{0} = Queue()", "{0}.items += [{2}]"]
+)
+NAMES = st.sampled_from("abc")
+
+
+@settings(max_examples=8)
+@given(st.lists(st.tuples(STEPS, NAMES, NAMES, st.integers(0, 9)), min_size=3, max_size=9))
+def test_the_failing_check_sees_the_value_that_it_saw(sliced, steps):
+    lines = [f"{name} = Queue()" for name in "abc"] + [step.format(*rest) for step, *rest in steps]
+    main = "\n".join(["from lib import Queue", *lines, "assert a.items is None\n"])
+    _, left = sliced({"lib.py": QUEUE, "main.py": main})
+
+    def value(files):
+        code = files["lib.py"] + files["main.py"].partition("\n")[2].replace("assert", "print(")
+        run = [sys.executable, "-S", "-c", code.replace(" is None", ")")]
+        return subprocess.check_output(run)
+
+    assert value(left) == value({"lib.py": QUEUE, "main.py": main})
