@@ -1,3 +1,3 @@
 from carve.languages.language import Language, Part
 
-CSS = Language("css", "css", nodes={Part.BRANCH: "media_statement supports_statement"}, runs=False)
+CSS = Language("css", "css", nodes={Part.BRANCH: "media_statement supports_statement"})

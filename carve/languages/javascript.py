@@ -51,6 +51,7 @@ JAVASCRIPT = Language(
     names_import=re.compile(r"\s*import\b(?:\s+defer(?=\s*\*))?(.*?)\bfrom\b", re.DOTALL),
     family="javascript",
     marks=_MARKS,
+    stub=b'throw new Error("cut");',
 )
 TYPESCRIPT = replace(
     JAVASCRIPT, name="typescript", suffixes="ts cts mts", interpreters="", erases_types=True

@@ -123,17 +123,22 @@ class Language:
     names_import: re.Pattern[str] | None = None
 
     # Running, which the slice must know of.
-    runs: bool = True
     family: str = ""  # Languages of one family call each other, and are built together.
     marks: Marks | None = None
     is_compiled: bool = False  # Every name must be defined, even in code that never runs.
     erases_types: bool = False  # Many of the tools that run it never look at its types.
     ends_in_its_value: bool = False  # A block's last statement gives its result.
     has_destructors: bool = False  # A variable that nothing reads may still act.
-    stub: bytes = b""  # A body for any function, if `dead_end` is none.
+    stub: bytes = (
+        b""  # Stands for code that never ran, and fails if it does. By default `dead_end`.
+    )
 
     def is_related(self, other: Language) -> bool:
         return self is other or bool(self.family and self.family == other.family)
+
+    @property
+    def runs(self) -> bool:
+        return bool(self.marks or self.is_compiled)
 
     @property
     def trap(self) -> bytes:
@@ -164,4 +169,4 @@ class Language:
 
 
 # Any other text. It has no grammar, and is cut along indentation and brackets.
-TEXT = Language("text", "", is_data=True, runs=False)
+TEXT = Language("text", "", is_data=True)

@@ -13,4 +13,5 @@ PHP = Language(
     nodes={Part.IMPORT: "namespace_use_declaration", Part.CLAUSE: "else_if_clause"},
     allows_last_comma=True,
     marks=_MARKS,
+    stub=b'throw new \\Error("cut");',
 )

@@ -59,4 +59,5 @@ PYTHON = Language(
     is_name_first=True,
     module_import=re.compile(r"\s*(?:lazy\s+)?(?:from\s+([\w.]+)\s+)?import\b"),
     marks=_MARKS,
+    stub=b'raise NotImplementedError("cut")',
 )

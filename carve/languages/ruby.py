@@ -22,4 +22,5 @@ RUBY = Language(
     allows_last_comma=True,
     ends_in_its_value=True,
     marks=_MARKS,
+    stub=b'raise "cut"',
 )

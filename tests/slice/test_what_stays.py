@@ -46,7 +46,7 @@ q.put("later") #goes
 from lib import Queue
 q = Queue()
 items = q.items
-items.append("a")
+q.put("a")
 items.append("b")
 assert q.get() == "b"
 """,
@@ -215,7 +215,12 @@ def test_data_is_cut_while_the_same_lines_run(sliced):
     main = "for row in open('rows'):\n    if row[0] == '#':\n        continue\n    int(row)\n"
     _, left = sliced({"main.py": main, "rows": "".join(rows)})
     assert left["main.py"] == main
-    assert [row.strip("0123456789") for row in sorted(left["rows"].split())] == ["#", "", "", "oops"]
+    assert [row.strip("0123456789") for row in sorted(left["rows"].split())] == [
+        "#",
+        "",
+        "",
+        "oops",
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -236,7 +241,9 @@ def test_a_large_slice_stubs_what_is_far_from_all_that_ran(sliced):
     padding = "".join(f"    total += {n}\n" for n in range(400))
     deep = "".join(f"                total -= {n}\n" for n in range(5))
     arms = "    if flag:\n        if total:\n            if total > 1:\n"
-    main = f"def add(flag):\n    total = 0\n{padding}{arms}{deep}    return total\nassert not add(0)\n"
+    main = (
+        f"def add(flag):\n    total = 0\n{padding}{arms}{deep}    return total\nassert not add(0)\n"
+    )
     _, left = sliced({"main.py": main})
     assert left["main.py"] == main.replace(deep, 16 * " " + 'raise NotImplementedError("cut")\n')
 

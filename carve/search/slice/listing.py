@@ -14,7 +14,7 @@ from carve.search.kinds import EditKind
 from carve.search.listing import Lister
 from carve.search.passes.files import drop_id, product_edits
 from carve.search.reading.names import KEYWORD, MEMBER, QUOTED, stem_of
-from carve.search.reading.outline import Unit
+from carve.search.reading.outline import Body, Unit
 from carve.search.settings import Level
 from carve.search.slice import wording
 from carve.search.slice.files import CodeFiles
@@ -72,7 +72,7 @@ class CodeLister(ProductLister):
             cut = Slice(survey, self._files, self._checks_types, stubs)
             yield from cut.mark()
             self._types.update(map(deletion_id, cut.erased))
-            self._stubs.update(unit.id + STUB for unit in cut.stubs)
+            self._stubs.update(arm.units[0].id + STUB for arm in cut.stubs)
             self.slice, self._edits = cut, list(filter(survey.allows, _Edits(cut).all()))
         survey.edits += (edit for edit in self._edits if edit.id not in rejected)
 
@@ -92,8 +92,10 @@ class _Edits:
                 guessed = kinds.GUESSED_COMMENT if outline.language is TEXT else kinds.COMMENT
                 yield from (_deletion(unit, guessed) for unit in outline.comments)
                 self._add_dead(outline.root)
+        for arm in cut.stubs if self.level.reaches(Level.BLOCKS) else ():
+            self.edits |= dict.fromkeys(arm.units, _stub(arm))
         self._link()
-        yield from self.edits.values()
+        yield from dict.fromkeys(self.edits.values())
         yield from self._other_tests()
         yield from self._paths()
 
@@ -102,14 +104,9 @@ class _Edits:
             self.edits[unit] = _deletion(unit, kind)
 
     def _add_dead(self, root: Unit) -> None:
-        stubs = {unit for unit in self.slice.stubs if unit.outline is root.outline}
         for unit in root.outline.units:
-            if unit in stubs:
-                if len(members := unit.arms[0].members) > 1 or unit.arms[0].units[0].lines > 1:
-                    self.edits[unit] = _stub(unit, members[0].text[0], members[-1].text[1])
-            elif unit.parent in self.kept and not (
-                unit.parent in stubs or unit in self.kept or unit.is_filler
-            ):
+            is_dead = unit.parent in self.kept and unit not in self.kept
+            if is_dead and not unit.is_filler and unit.body not in self.slice.stubs:
                 self._add(unit, self._kind_of(unit))
 
     def _kind_of(self, unit: Unit) -> EditKind:
@@ -118,8 +115,8 @@ class _Edits:
             return kinds.COMMENT
         if unit in self.slice.roles.tests:
             return kinds.OTHER_TEST
-        if unit.is_scope and program.was_called(unit) is False:
-            return kinds.UNUSED_FUNCTION
+        if wording.is_function(unit) and (called := program.was_called(unit)) is not None:
+            return kinds.RAN_FOR_OTHERS if called else kinds.UNUSED_FUNCTION
         if program.ran(unit) is False:
             return kinds.NEVER_RAN
         return kinds.NOT_DEPENDED_ON.of(unit.part)
@@ -132,15 +129,17 @@ class _Edits:
         holder: Unit | None = unit
         while holder and holder not in self.edits:
             holder = holder.parent
-        is_kept = unit in self.kept and holder is unit  # A stub's name stays.
-        return self.edits[holder] if holder and not is_kept else None
+        return holder and self.edits[holder]
 
     def _link(self) -> None:
         """Any cut may be rejected. What it would then keep must not have gone before it."""
         cut, program = self.slice, self.slice.program
         for top, edit in self.edits.items():
             needed: set[Unit] = set()
-            pending = list(top.children) if top in self.kept else [top]
+            is_inert = top.body in cut.stubs and not cut.is_compiled(top)
+            pending = [] if is_inert else [top]
+            if wording.only_declares(top) and top.names:
+                needed.update(program.callables[top.names[0]])
             for unit in pending:
                 is_idle = unit.is_scope and program.was_called(unit) is False
                 runs = cut.is_compiled(unit) or not is_idle
@@ -149,6 +148,7 @@ class _Edits:
                     definers = program.definers.get(key, ()) if key[0] != KEYWORD else ()
                     is_weak = key[0] in (MEMBER, QUOTED) and len(definers) > tuning.MAX_NAMESAKES
                     needed.update(() if is_weak else definers)
+                needed.update(program.own_methods(unit))
                 if unit.part is Part.IMPORT:
                     paths = cut.files.imported_by(unit)
                     needed.update(cut.outlines[p].root for p in paths if p in cut.outlines)
@@ -159,7 +159,7 @@ class _Edits:
             if unit not in self.kept and (tied := self._edit_over(unit)):
                 tied.needs += filter(None, {self._edit_over(other) for other in ties} - {tied})
         for edit in self.edits.values():
-            edit.needs.sort(key=lambda it: it.id)
+            edit.needs = sorted(set(edit.needs), key=lambda it: it.id)
 
     def _other_tests(self) -> Iterator[Edit]:
         """Where the failure does not say which test it is, only runs can tell."""
@@ -218,10 +218,12 @@ def _deletion(unit: Unit, kind: EditKind) -> Edit:
     )
 
 
-def _stub(unit: Unit, start: int, end: int) -> Edit:
-    outline = unit.outline
+def _stub(arm: Body) -> Edit:
+    outline, start, end = arm.units[0].outline, arm.members[0].text[0], arm.members[-1].text[1]
+    # Most of it is a plain deletion, which tells the mends that the names in it have gone.
     spans = ((start, end - 1, b""), (end - 1, end, outline.language.trap))
-    edit = Edit(unit.id + STUB, kinds.STUB, outline.path, spans, unit.lines - 2, names=unit.names)
+    lines = sum(unit.lines for unit in arm.units) - 1
+    edit = Edit(arm.units[0].id + STUB, kinds.STUB, outline.path, spans, lines)
     edit.must_be_used = outline.must_be_used
     return edit
 
@@ -232,23 +234,20 @@ class DataLister(Lister):
     def __init__(self, cut: Slice, tree: Tree) -> None:
         super().__init__()
         data = {path for path in cut.files.opened if path in tree.layout} - cut.outlines.keys()
-        self.cuttable = set(data)
-        self.droppable: dict[tuple[str, str], list[str]] = defaultdict(list)
-        if _compares(cut, tree, data):
-            # The check holds an answer for this very input, and a smaller one has another.
-            for path in sorted(data):
-                is_set_up = _CONFIGURATION.fullmatch(posixpath.basename(path))
-                if path in cut.named_files and is_set_up and path not in cut.roles.commanded:
-                    is_set_up = None
-                if not is_set_up and tree.lines(path) + tree.snapshot.entries[path].size:
-                    self.cuttable.remove(path)
-                    # An input and its expected output mostly share a name.
-                    self.droppable[parent_of(path), stem_of(path)].append(path)
         self._named = cut.named_files
+        # A check holds the answer for this very input, and a smaller one has another.
+        compared = filter(self._may_be_compared, data) if _compares(cut, tree, data) else ()
+        # An input and its expected output mostly share a name, and go together or not at all.
+        self._whole: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for path in sorted(compared):
+            self._whole[parent_of(path), stem_of(path)].append(path)
+        self._cuttable = data.difference(*self._whole.values())
+        # Programs that never run are some tool's input, and worth a run for each line.
+        self._inputs = {path for path in self._cuttable if code_language(tree, path)}
 
     @property
     def has_files(self) -> bool:
-        return bool(self.cuttable or self.droppable)
+        return bool(self._cuttable or self._whole)
 
     def first_edits(self, survey: Survey) -> list[Edit]:
         return []
@@ -256,33 +255,36 @@ class DataLister(Lister):
     def list_edits(self, survey: Survey, is_hurried: bool) -> Generator[None]:
         if survey.stage is Stage.PRODUCTS:
             return
-        last = Stage.CHARS if survey.settings.level is Level.CHARS else Stage.STRUCTURE
-        usual = dataclasses.replace(survey, stage=min(survey.stage, last), edits=[])
-        if self.cuttable:
-            yield from super().list_edits(usual, is_hurried)
+        settings = dataclasses.replace(survey.settings, sweeps=bool(self._inputs))
+        usual = dataclasses.replace(survey, settings=settings, edits=[])
+        yield from super().list_edits(usual, is_hurried)
         tree = survey.tree
-        filled = set(map(parent_of, tree.layout))
-        for edit in (*usual.edits, *self._drops(tree)):
-            is_empty = (
-                tree.snapshot.entries[edit.path].kind is Kind.DIRECTORY and edit.path not in filled
-            )
-            is_allowed = (
-                edit.kind is kinds.OTHER_DATA
-                or is_empty
-                or all(
-                    it.path in self.cuttable and (it.spans or it.path not in self._named)
-                    for it in (edit, *edit.along)
-                )
-            )
-            is_likely = survey.odds.risk(edit.kind) <= tuning.LONG_SHOT
-            if is_allowed and is_likely and survey.allows(edit):
+        folders = {
+            path for path in tree.layout if tree.snapshot.entries[path].kind is Kind.DIRECTORY
+        }
+        empty = folders - set(map(parent_of, tree.layout))
+        for edit in usual.edits:
+            is_likely = not edit.is_required and survey.odds.risk(edit.kind) <= tuning.LONG_SHOT
+            is_allowed = edit.path in empty or all(map(self._allows, (edit, *edit.along)))
+            if is_allowed and (is_likely or edit.path in self._inputs):
                 survey.edits.append(edit)
+        survey.edits += filter(survey.allows, self._drops(tree))
+
+    def _may_be_compared(self, path: str) -> bool:
+        return not _CONFIGURATION.fullmatch(posixpath.basename(path)) or (
+            path in self._named and "akefile" not in path
+        )
+
+    def _allows(self, edit: Edit) -> bool:
+        """Without a file that the code names, a line may fail just as it did for another reason."""
+        return edit.path in self._cuttable and (bool(edit.spans) or edit.path not in self._named)
 
     def _drops(self, tree: Tree) -> Iterator[Edit]:
-        for paths in self.droppable.values():
+        for paths in self._whole.values():
             if self._named.isdisjoint(paths) and paths[0] in tree.layout:
                 first, *rest = (
-                    Edit(drop_id(p), kinds.OTHER_DATA, p, None, tree.lines(p) + 1) for p in paths
+                    Edit(drop_id(path), kinds.OTHER_DATA, path, None, tree.lines(path) + 1)
+                    for path in paths
                 )
                 first.along = tuple(rest)
                 yield first

@@ -15,6 +15,9 @@ from carve.search.slice.execution import Execution
 from carve.search.slice.wording import Call, header, is_statement, parts_of
 
 VARIABLES = (Part.VALUE, Part.EFFECT)
+# Scopes beyond those of the outline: a method that is called, and what is taken from a module.
+CALLED, IMPORTED = "(", "<"
+_ACCESS = re.compile(r"(\w*)\??\.(?=\s*(\w+)(\s*(?:<[^<>()]*>)?\(|\.(?:call|apply|bind)\b)?)")
 _SELF = {"self", "this", "cls", "super"}
 # Modules that need no import.
 _BUILT_IN = re.compile(
@@ -102,6 +105,44 @@ class Program:
             for it in self.definers.get((MEMBER, name), ())
             if not scope_of(it).parent or language is BASH
         ]
+
+    def firm_keys(self, unit: Unit) -> list[Key]:
+        """Where a name after any dot may mean many things, the uses that surely mean this one."""
+        language = unit.outline.language
+        names = [name for scope, name in keys_of(unit) if scope == MEMBER]
+        if not language.is_file_scoped or not names:
+            return []
+        holder = holder_of(unit)
+        if holder.part is Part.TYPE and wording.is_function(unit):
+            is_property = re.match(r"\s*(?:[gs]et\s|@.*(?:property|setter))", unit.text)
+            return [] if is_property else [(CALLED, names[0])]
+        is_export = not holder.parent or (unit.part is Part.ITEM and wording.is_export(holder))
+        is_export = is_export and language.names_import and not wording.owner(unit)[0]
+        return [(IMPORTED, name) for name in names] if is_export else []
+
+    def firm_uses(self, unit: Unit) -> Iterator[Key]:
+        if not (unit.outline.language.is_file_scoped and unit.uses):
+            return
+        members = [name for scope, name in unit.uses if scope == MEMBER]
+        if unit.part is Part.IMPORT or (unit.parent and wording.is_export(unit.parent)):
+            yield from ((IMPORTED, name) for name in members)
+        elif members:
+            text = header(unit)
+            for owner, name, is_call in _ACCESS.findall(text):
+                if is_call or owner in _SELF:
+                    yield CALLED, name
+                if not owner or any(it.part is Part.IMPORT for it in self.named(unit, owner)):
+                    yield IMPORTED, name
+            if re.match(r"\s*(?:const|let|var)\s*\{", text):
+                yield from ((IMPORTED, name) for name in members)
+            if holder_of(unit).part is Part.TYPE:  # A field may name a method, as a string.
+                yield from ((CALLED, name) for name in members)
+
+    def own_methods(self, unit: Unit) -> list[Unit]:
+        """Those of its own type that a statement takes from `self` or `this`."""
+        owner = next((it for it in _holders(unit) if it.part is Part.TYPE), None)
+        names = re.findall(r"\b(?:self|this)\.(\w+)", header(unit)) if owner else []
+        return [it for name in names for it in self.callables.get(name, ()) if it.parent is owner]
 
     def origins(self, unit: Unit, name: str) -> list[Unit]:
         """The same, with what an import leads to in the place of that import."""

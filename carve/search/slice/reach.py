@@ -16,10 +16,18 @@ from functools import partial
 from carve.languages.language import TEXT, Part
 from carve.search import tuning
 from carve.search.reading.names import KEYWORD, MEMBER, QUOTED, WORD
-from carve.search.reading.outline import Key, Outline, Unit
+from carve.search.reading.outline import Body, Key, Outline, Unit
 from carve.search.slice import wording
 from carve.search.slice.files import CodeFiles, code_language
-from carve.search.slice.program import VARIABLES, Program, holder_of, is_like, keys_of, scope_of
+from carve.search.slice.program import (
+    CALLED,
+    VARIABLES,
+    Program,
+    holder_of,
+    is_like,
+    keys_of,
+    scope_of,
+)
 from carve.search.slice.roles import Roles
 from carve.search.slice.statements import Statements
 from carve.search.slice.wording import COMPOUND, header, is_statement
@@ -29,6 +37,7 @@ _INERT_GUARD = re.compile(
     r"\s*if\b.*(?:__name__|TYPE_CHECKING|require\.main|__FILE__|\.meta\.main)"
 )
 _REGISTERS_HEIRS = re.compile(r"__init_subclass__|metaclass\s*=|\binherited\b")
+_SHAPES_ITS_FUNCTION = re.compile(r"(?m)\b(?:yield|global|nonlocal|await|var)\b|^\s*\w+:\s*$")
 _PASSES_ON = re.compile(r"\s*(?:pub\b|mod\b|export\b|from .* import \*)")
 
 # Ids of edits, as offsets from that of their unit.
@@ -49,6 +58,7 @@ class Slice:
         self.distance: dict[Unit, float] = {}
         self.ties: dict[Unit, set[Unit]] = {}  # Each would stay if one of the others did.
         self.named_files: set[str] = set()  # Data that stays whether or not it was opened.
+        self.stubs: dict[Body, None] = {}  # Code so far out that a trap may stand for it.
         self.erased: list[Unit] = []  # Types that nothing seems to check.
         self.roles = Roles(program, survey.clues)
         self.statements = Statements(program, self.roles)
@@ -68,11 +78,6 @@ class Slice:
         self._farthest = tuning.FARTHEST
         self._beyond: list[tuple[float, int, Callable[[], None]]] = []
         self._lines = 0
-
-    @property
-    def stubs(self) -> list[Unit]:
-        """The functions that are needed only for the code to compile."""
-        return [unit for unit in self.distance if unit.is_scope and unit not in self._opened]
 
     def mark(self) -> Iterator[None]:
         """Yields now and then, so that a large tree can be marked a slice at a time."""
@@ -195,6 +200,10 @@ class Slice:
         if self._is_near(need, partial(self._follow, unit, distance)):
             for key in (*unit.uses, *program.words_in_strings(unit)):
                 self._use_from(unit, key, need, call)
+            for key in program.firm_uses(unit):
+                self._use(key, need, call)
+            for method in program.own_methods(unit) if ran else ():
+                self._keep(method, call)
             for path in (*self.files.imported_by(unit), *self.files.named_by(unit)):
                 self._keep_file(path, need)
         for key in unit.keys if not unit.outline.language.assigning_declares else ():
@@ -204,12 +213,8 @@ class Slice:
             for child in unit.children:
                 if child.part is Part.CLAUSE or not is_statement(child):
                     self._keep(child, distance)
-        opening = partial(self._open, unit, distance)
-        if self._may_be_a_stub(unit) and not self._is_near(distance + tuning.CALL, opening):
-            for child in (it for it in unit.children if not is_statement(it)):
-                self._keep(child, distance)
-        elif unit.parent:
-            opening()
+        if unit.parent:
+            self._open(unit, distance)
 
     def _statement_ran(self, unit: Unit) -> bool:
         """A definition's own text runs with what holds it, whether or not it is called."""
@@ -222,16 +227,37 @@ class Slice:
         ran = self.program.ran(unit)
         return self.program.was_called(scope_of(unit)) is not False if ran is None else ran
 
-    def _may_be_a_stub(self, unit: Unit) -> bool:
-        return (
-            self._makes_stubs
-            and unit.part is Part.FUNCTION
-            and self.is_compiled(unit)
-            and len(unit.arms) == 1
-            and bool(unit.outline.language.trap and unit.arms[0].units)
-            and self.program.was_called(unit) is False
-            and unit.id + STUB not in self.rejected
-        )
+    def _is_stub(self, holder: Unit, arm: Body, distance: float) -> bool:
+        """Whether a trap may stand for these statements. It is decided anew if the slice widens."""
+        language, units = holder.outline.language, arm.units
+        if not (self._makes_stubs and units) or units[0].id + STUB in self.rejected:
+            return False
+        if any(map(self._statement_ran, units)) or units[0].part is Part.CLAUSE:
+            return False
+        lines = sum(unit.lines for unit in units)
+        if holder.part is Part.FUNCTION:
+            # Elsewhere a function that is this far out just loses what only it names.
+            may_go = self.is_compiled(holder) and language.trap and lines > 1
+        else:
+            # The fault may be that the other arm should have run.
+            condition = holder
+            while condition.parent and condition.part is Part.CLAUSE:
+                condition = condition.parent
+            may_go = (
+                holder.part in COMPOUND
+                and language.stub
+                and lines >= tuning.STUB_LINES
+                and not self._statement_ran(condition)
+                and not any(_SHAPES_ITS_FUNCTION.search(unit.text) for unit in units)
+            )
+            distance += self.statements.cost_of_reaching(units[0]) - tuning.STUB_MARGIN
+        return bool(may_go) and not self._is_near(distance, partial(self._reopen, holder))
+
+    def _reopen(self, holder: Unit) -> None:
+        self._open(holder, self._opened.pop(holder))
+
+    def _is_only_declared(self, unit: Unit) -> bool:
+        return wording.only_declares(unit) and not self.program.was_called(unit)
 
     def _keep_file(self, path: str, distance: float) -> None:
         tree = self.survey.tree
@@ -276,7 +302,7 @@ class Slice:
                 self._use((module, key[1]), need, call)
 
     def _await_name(self, unit: Unit, _distance: float = 0) -> None:
-        for key in keys_of(unit):
+        for key in (*keys_of(unit), *self.program.firm_keys(unit)):
             self._waiting[key].add(unit)
             if key in self._used:
                 self._answer(unit, key)
@@ -284,15 +310,18 @@ class Slice:
     def _answer(self, unit: Unit, key: Key) -> None:
         """Keep a definition whose name is in use, unless that use is too far out."""
         need, call = self._used[key]
-        is_function = wording.is_function(unit)
-        if not is_function:
+        if key[0] in (MEMBER, QUOTED) and self.program.firm_keys(unit):
+            far = call + tuning.MENTION
+            if not self.program.was_called(unit):
+                return self._keep_if_near(unit, far)
+        if not wording.is_function(unit):
             is_idle = unit.part is not Part.TYPE or not self.program.was_called(unit)
             return self._keep(unit, call if is_idle and unit.part is not Part.EFFECT else need)
         if self.program.was_called(unit) is not False:
             return self._keep(unit, need if unit.arms else call)
         holder = holder_of(unit)
         is_method = bool(holder.parent or wording.owner(unit)[0])
-        if key[0] == QUOTED or (key[0] == MEMBER and is_method):
+        if key[0] == QUOTED or (key[0] in (MEMBER, CALLED) and is_method):
             namesakes = len(self.program.callables[key[1]])
             call = max(call, self._opened.get(holder, 0)) + tuning.NAMESAKE * (namesakes > 1)
             return self._keep_if_near(unit, call)
@@ -308,12 +337,18 @@ class Slice:
             distance += tuning.CALL
         is_called = holder.is_scope and holder.part not in COMPOUND
         in_function = is_called or bool(scope_of(holder).parent)
+        for arm in holder.arms if in_function and holder.part is not Part.TYPE else ():
+            self.stubs.pop(arm, None)
+            if self._is_stub(holder, arm, distance):
+                self.stubs[arm] = None
         for unit in holder.children:
+            if unit.body in self.stubs:
+                continue
             if unit.part is Part.COMMENT and not self.roles.is_read(unit):
                 continue
             if not is_statement(unit) or unit.part is Part.COMMENT:
                 self._offer_part(unit, distance)
-            elif unit in self.roles.tests or wording.is_overload(unit):
+            elif unit in self.roles.tests or self._is_only_declared(unit):
                 continue
             elif not self._checks_types and wording.is_only_a_type(unit):
                 self.erased.append(unit)
@@ -392,12 +427,14 @@ class Slice:
         else:
             self._await_name(unit)
             name = keys_of(unit)[0][1]
-            if (
-                wording.CONSTRUCTOR.fullmatch(name)
-                or name in holder.names
-                or (self.program.was_called(unit) is None and self._may_override(unit, holder))
-            ):
+            called = self.program.was_called(unit)
+            # What a test defines, it defines for something to call.
+            is_fixture = bool(scope_of(holder).parent) or wording.is_test_file(unit.outline.path)
+            is_fixture &= not any(it in self.roles.tests for it in holder.children)
+            if called or is_fixture or (called is None and self._may_override(unit, holder)):
                 self._keep(unit, distance)
+            elif wording.CONSTRUCTOR.fullmatch(name) or name in holder.names:
+                self._keep_if_near(unit, distance)
             elif self._is_called_unseen(unit) or wording.OVERRIDES.match(header(unit)):
                 self._keep_if_near(unit, distance + tuning.CALLED_UNSEEN)
             else:
@@ -524,8 +561,10 @@ class Slice:
             call = decorator.text.strip().lstrip("@")
             for it in program.origins(unit, wording.subject(call)):
                 acts = program.changes_shared_state(unit, call.partition("(")[0] + "()")
-                if it.part in VARIABLES or ("." in call.partition("(")[0] and it.is_scope) or acts:
+                if it.part in VARIABLES or ("." in call.partition("(")[0] and it.is_scope):
                     self._registered[it].append(unit)
+                elif acts:  # The registry is some variable beside the decorator.
+                    self._registered[it.outline.root].append(unit)
         for base in program.bases(unit) if unit.part is Part.TYPE else ():
             if _REGISTERS_HEIRS.search(base.text) or (MEMBER, "__subclasses__") in self.roles.named:
                 self._registered[base].append(unit)
@@ -535,7 +574,10 @@ class Slice:
         wanted = None
         for registry in [it for it in self._registered if it in self.distance]:
             members = self._registered.pop(registry)
-            if len(members) > tuning.SMALL_REGISTRY:
+            is_for_tests = any(wording.is_test_file(it.outline.path) for it in members)
+            if len(members) > tuning.SMALL_REGISTRY or (
+                is_for_tests and registry.part is Part.TYPE
+            ):
                 wanted = wanted or self._wanted_words()
                 members = [it for it in members if _is_filed_like(it, wanted)]
             for unit in members:

@@ -37,7 +37,7 @@ class Statements:
             return set()
         if unit.is_filler and unit.anchor in unit.outline.view.mends:
             return set()
-        if self._is_fixed(unit, scope, text):
+        if self._is_fixed(unit, scope, text) or self._hides_more(unit, text):
             return None
         if self.only_prints(unit):
             return set()
@@ -71,6 +71,15 @@ class Statements:
             return touched if is_for_its_value or calls or self._is_local(unit, text) else None
         # A call that is given nothing, and seems to do nothing, may be failing to do its work.
         return set() if calls and all(self._has_a_purpose(unit, it) for it in calls) else None
+
+    def _hides_more(self, unit: Unit, text: str) -> bool:
+        """Whether its own text holds further statements or assignments, which are no units."""
+        if unit.part in VARIABLES:
+            return wording.assigns(text.partition("=")[2])
+        if unit.part not in (Part.BRANCH, Part.LOOP) or self.is_other_check(unit):
+            return False
+        is_inline = not unit.arms or any(len(it.units) < len(it.members) for it in unit.arms)
+        return is_inline or wording.assigns(text)
 
     def _is_fixed(self, unit: Unit, scope: Unit, text: str) -> bool:
         language, is_driver = unit.outline.language, scope in self.roles.drivers
@@ -245,6 +254,11 @@ class Statements:
         if unit.part is Part.CLAUSE:
             return 0
         cost = tuning.ERROR_ARM * (self._ends_in_error(unit) and not self._expects_error)
+        chain = holder
+        while chain.parent and chain.part is Part.CLAUSE:
+            chain = chain.parent
+        if program.ran(chain) is False:
+            cost += tuning.DISPATCH * min(_clauses(chain), tuning.LONGEST_DISPATCH)
         siblings = unit.body.units if unit.body else []
         before = (
             next((it for it in reversed(siblings[: siblings.index(unit)]) if program.ran(it)), None)
@@ -290,6 +304,10 @@ def _around(unit: Unit) -> str:
         texts.append(header(holder))
         holder = holder.parent
     return " ".join(texts)
+
+
+def _clauses(unit: Unit) -> int:
+    return sum(1 + _clauses(it) for it in unit.children if it.part is Part.CLAUSE)
 
 
 def _is_guarded(unit: Unit) -> bool:

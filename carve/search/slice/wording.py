@@ -229,8 +229,16 @@ def is_export(unit: Unit) -> bool:
     return bool(_EXPORT.match(unit.outline.masked, unit.start))
 
 
-def is_overload(unit: Unit) -> bool:
-    return any(it.part is Part.DECORATOR and "overload" in it.text for it in unit.children[:2])
+def assigns(text: str) -> bool:
+    """Whether an expression sets a variable. Named arguments and shell tests do not."""
+    text = re.sub(r"(?<=[(,])\s*\w+=(?!=)|\[\s.*\s\]", "", STRING.sub("0", text))
+    return bool(re.search(r"(?<![=!<>])=(?![=>~])|\+\+|(?<! )--|\b(?:read|shift)\b", text))
+
+
+def only_declares(unit: Unit) -> bool:
+    """Whether it is a function that only says what others must look like."""
+    decorators = (it.text for it in unit.children if it.part is Part.DECORATOR)
+    return any(re.search(r"overload|abstractmethod", text) for text in decorators)
 
 
 def is_only_a_type(unit: Unit) -> bool:
