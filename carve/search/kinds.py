@@ -56,7 +56,8 @@ IMPORTED_FILE = EditKind(NEEDED, 0.95, "imported", "file")
 
 # What lies outside a slice. Most of it is of the kinds in the next group.
 NOT_DEPENDED_ON = EditKind(SPARE, 0.004, "not depended on")
-STUB = EditKind(SPARE, 0.005, "only compiled", "body")
+RAN_FOR_OTHERS = EditKind(SPARE, 0.04, "ran for what goes", "function")
+STUB = EditKind(SPARE, 0.002, "far from what ran", "body")
 OTHER_DATA = EditKind(SPARE, 0.1, "of other tests", "file")
 BUILT_FILE = EditKind(SPARE, 0.25, "only built", "file")
 ANY_TEST = EditKind(OPEN, 0.5, "", "test")

@@ -77,6 +77,11 @@ SMALL_SLICE = 400
 ARM, ERROR_ARM = 1.0, 1.5
 # To enter a function; a method whose name others share; and one that only the language would call.
 CALL, NAMESAKE, CALLED_UNSEEN = 0.25, 0.5, 1.5
+# For each arm of a long chain of conditions that never ran, up to so many; and for a name that is
+# only mentioned, where it would have to be called or imported.
+DISPATCH, LONGEST_DISPATCH, MENTION = 0.2, 8, 1.0
+# An arm that is this much further out still, and has so many lines, gives way to a stub.
+STUB_MARGIN, STUB_LINES = 1.0, 4
 # Of a registry with no more entries than this, all stay.
 SMALL_REGISTRY = 12
 # After so many, the build is taken to refuse stubs, as one does that allows no unused parameter.

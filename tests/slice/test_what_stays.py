@@ -121,7 +121,7 @@ def handles(name):
         "main.py": "import plugins\nfrom registry import HANDLERS\nHANDLERS['json']()\n",
     },
     "a module and a file that only the fix would open": {
-        "late.py": "def rate():\n    return open('rate.txt').read()\ndef idle(): #goes\n    1 #goes\n",
+        "late.py": "def rate():\n    return open('rate.txt').read()\nidle = 1 #goes\n",
         "rate.txt": "7\n",
         "unrelated.txt": "1 #goes\n",
         "main.py": """\

@@ -7,6 +7,8 @@ wording.py     what the text of a statement says about it
 program.py     which definitions a name leads to, and what a call can change
 roles.py       which code is a test, and which test fails
 statements.py  whether anything can depend on a statement
+registries.py  what is found through a registry, and not by its name
+distances.py   marking units outwards from what ran
 reach.py       what stays: all that ran for the failure, and what a fix would soon need
 listing.py     the rest, as edits for the search
 """

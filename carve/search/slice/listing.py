@@ -17,7 +17,7 @@ from carve.search.reading.names import KEYWORD, MEMBER, QUOTED, stem_of
 from carve.search.reading.outline import Body, Unit
 from carve.search.settings import Level
 from carve.search.slice import wording
-from carve.search.slice.files import CodeFiles
+from carve.search.slice.files import CodeFiles, code_language
 from carve.search.slice.program import scope_of
 from carve.search.slice.reach import STUB, Slice, deletion_id
 from carve.search.survey import Stage, Survey

@@ -5,8 +5,6 @@ conditions would have to go another way for it to run. What ran is at 0. A name 
 further out than `tuning.FARTHEST` keeps nothing, unless the slice is still small.
 """
 
-import heapq
-import itertools
 import math
 import re
 from collections import defaultdict
@@ -15,19 +13,20 @@ from functools import partial
 
 from carve.languages.language import TEXT, Part
 from carve.search import tuning
-from carve.search.reading.names import KEYWORD, MEMBER, QUOTED, WORD
+from carve.search.reading.names import KEYWORD, MEMBER, QUOTED
 from carve.search.reading.outline import Body, Key, Outline, Unit
 from carve.search.slice import wording
+from carve.search.slice.distances import Distances
 from carve.search.slice.files import CodeFiles, code_language
 from carve.search.slice.program import (
     CALLED,
     VARIABLES,
     Program,
     holder_of,
-    is_like,
     keys_of,
     scope_of,
 )
+from carve.search.slice.registries import Registries, is_entry
 from carve.search.slice.roles import Roles
 from carve.search.slice.statements import Statements
 from carve.search.slice.wording import COMPOUND, header, is_statement
@@ -36,7 +35,6 @@ from carve.search.survey import Survey
 _INERT_GUARD = re.compile(
     r"\s*if\b.*(?:__name__|TYPE_CHECKING|require\.main|__FILE__|\.meta\.main)"
 )
-_REGISTERS_HEIRS = re.compile(r"__init_subclass__|metaclass\s*=|\binherited\b")
 _SHAPES_ITS_FUNCTION = re.compile(r"(?m)\b(?:yield|global|nonlocal|await|var)\b|^\s*\w+:\s*$")
 _PASSES_ON = re.compile(r"\s*(?:pub\b|mod\b|export\b|from .* import \*)")
 
@@ -49,13 +47,14 @@ def deletion_id(unit: Unit) -> int:
 
 
 class Slice:
-    """Owns the distances. Once `mark` has ended, a unit without one may be cut."""
+    """Owns the rules of what keeps what. Once `mark` has ended, a unit without a distance may be cut."""
 
     def __init__(self, survey: Survey, files: CodeFiles, checks_types: bool, stubs: bool) -> None:
         self.survey, self.files, self.rejected = survey, files, survey.memory.rejected
         self.program = program = Program(files.execution)
         self.outlines: dict[str, Outline] = {}
-        self.distance: dict[Unit, float] = {}
+        self._distances = Distances()
+        self.distance = self._distances.of
         self.ties: dict[Unit, set[Unit]] = {}  # Each would stay if one of the others did.
         self.named_files: set[str] = set()  # Data that stays whether or not it was opened.
         self.stubs: dict[Body, None] = {}  # Code so far out that a trap may stand for it.
@@ -72,12 +71,8 @@ class Slice:
         self._stars: dict[object, list[str]] = defaultdict(list)
         self._importers: dict[str, list[Unit]] = defaultdict(list)
         self._must_load: list[str] = []
-        self._registered: dict[Unit, list[Unit]] = defaultdict(list)
-        self._heap: list[tuple[float, int, Unit]] = []
-        self._order = itertools.count()
-        self._farthest = tuning.FARTHEST
-        self._beyond: list[tuple[float, int, Callable[[], None]]] = []
-        self._lines = 0
+        self._registries = Registries(program)
+        self._entries: dict[Key, list[Unit]] = defaultdict(list)  # By the name of their table.
 
     def mark(self) -> Iterator[None]:
         """Yields now and then, so that a large tree can be marked a slice at a time."""
@@ -89,25 +84,24 @@ class Slice:
         for outline in outlines:
             for unit in outline.units:
                 for path in self.files.imported_by(unit):
-                    self._importers[path] += [unit] * (
-                        unit.outline.path != path and bool(unit.parent)
-                    )
+                    if unit.parent and unit.outline.path != path:
+                        self._importers[path].append(unit)
         commanded = set(self.files.named_in(clues.command_text))
-        self.roles.assign(outlines, commanded, {p for p, users in self._importers.items() if users})
+        self.roles.assign(outlines, commanded, set(self._importers))
         yield
         for path in sorted(commanded):
             self._keep_file(path, 0)
         for outline in outlines:
             self._start(outline)
             yield
-        while self._heap or self._keep_registered() or self._keep_an_importer() or self._widen():
-            for _ in range(min(len(self._heap), tuning.SLICE_UNITS)):
-                distance, _, unit = heapq.heappop(self._heap)
-                if distance == self.distance[unit]:
-                    self._follow(unit, distance)
-            yield
-        self._then.clear()  # Their cycles would leave the whole listing to the garbage collector.
-        self._beyond.clear()
+        distances = self._distances
+        while True:
+            for count, (unit, distance) in enumerate(distances.newly_kept(), 1):
+                self._follow(unit, distance)
+                if count % tuning.SLICE_UNITS == 0:
+                    yield
+            if not (self._keep_registered() or self._keep_an_importer() or distances.widen()):
+                return distances.close()
 
     def is_compiled(self, unit: Unit) -> bool:
         """Whether every name in it must be defined, even if it never runs."""
@@ -117,6 +111,9 @@ class Slice:
     def _read(self, path: str) -> Outline:
         outline = self.outlines[path] = self.files.outline(self.survey.tree, path)
         self.program.add(outline)
+        for entry in filter(is_entry, outline.units):
+            for key in entry.parent.keys if entry.parent else ():
+                self._entries[key] += [entry] * (key[0] != QUOTED)
         for scope in (path, "module " + outline.root.names[0]) if outline.star_imports else ():
             self._stars[scope] += outline.star_imports
         return outline
@@ -140,9 +137,7 @@ class Slice:
             return False
         if self.roles.is_in_a_test(unit) or scope_of(unit).parent:
             return False
-        is_free = (
-            not holder_of(unit).parent and not wording.owner(unit)[0] and not unit.children[:0]
-        )
+        is_free = not holder_of(unit).parent and not wording.owner(unit)[0]
         is_plain = not any(child.part is Part.DECORATOR for child in unit.children)
         return not (is_free and is_plain and self.roles.is_named(unit))
 
@@ -153,51 +148,32 @@ class Slice:
             distance = self._inner[unit]
         elif unit.is_scope and self.program.was_called(unit):
             distance = 0
-        if distance < self.distance.get(unit, math.inf):
-            if unit not in self.distance and unit.parent and is_statement(unit):
-                self._lines += sum(bool(line.strip()) for line in header(unit).splitlines())
-            self.distance[unit] = distance
-            heapq.heappush(self._heap, (distance, next(self._order), unit))
-            if unit.parent and unit.parent not in self.distance:
-                self._keep(unit.parent, distance)
-
-    def _is_near(self, distance: float, later: Callable[[], None]) -> bool:
-        if distance > self._farthest:
-            heapq.heappush(self._beyond, (distance, next(self._order), later))
-        return distance <= self._farthest
+        if (
+            self._distances.lower(unit, distance)
+            and unit.parent
+            and unit.parent not in self.distance
+        ):
+            self._keep(unit.parent, distance)
 
     def _keep_if_near(self, unit: Unit, distance: float) -> None:
         """For a method that may not be needed at all. A compiler could insist on it."""
-        if self.is_compiled(unit) or self._is_near(distance, partial(self._keep, unit, distance)):
+        if self.is_compiled(unit) or self._distances.is_near(
+            distance, partial(self._keep, unit, distance)
+        ):
             self._keep(unit, distance)
-
-    def _widen(self) -> bool:
-        while self._beyond and not self._heap and self._lines < tuning.SMALL_SLICE:
-            distance, _, action = heapq.heappop(self._beyond)
-            self._farthest = max(self._farthest, distance)
-            action()
-        return bool(self._heap)
-
-    def _when_kept(self, others: Iterable[Unit], action: Callable[[float], None]) -> None:
-        for other in others:
-            self._then[other].append(action)
-            if other in self.distance:
-                action(self.distance[other])
 
     def _tie(self, unit: Unit, others: Iterable[Unit]) -> None:
         self.ties[unit] = tied = set(others)
-        self._when_kept(sorted(tied, key=lambda it: it.id), partial(self._keep, unit))
+        self._distances.when_kept(sorted(tied, key=lambda it: it.id), partial(self._keep, unit))
 
     def _follow(self, unit: Unit, distance: float) -> None:
         program = self.program
-        for action in list(self._then.get(unit, ())):
-            action(distance)
         ran = self._statement_ran(unit)
         # What runs or is compiled breaks without what it names, however far out it is.
         need = min(distance, tuning.FARTHEST) if ran or self.is_compiled(unit) else distance
         # A line that ran and did not call a function is no likelier to do so than an idle arm is.
         call = distance + tuning.ARM * bool(ran and unit.part not in (Part.TYPE, Part.IMPORT))
-        if self._is_near(need, partial(self._follow, unit, distance)):
+        if self._distances.is_near(need, partial(self._follow, unit, distance)):
             for key in (*unit.uses, *program.words_in_strings(unit)):
                 self._use_from(unit, key, need, call)
             for key in program.firm_uses(unit):
@@ -251,7 +227,7 @@ class Slice:
                 and not any(_SHAPES_ITS_FUNCTION.search(unit.text) for unit in units)
             )
             distance += self.statements.cost_of_reaching(units[0]) - tuning.STUB_MARGIN
-        return bool(may_go) and not self._is_near(distance, partial(self._reopen, holder))
+        return bool(may_go) and not self._distances.is_near(distance, partial(self._reopen, holder))
 
     def _reopen(self, holder: Unit) -> None:
         self._open(holder, self._opened.pop(holder))
@@ -275,11 +251,9 @@ class Slice:
 
     def _use_from(self, user: Unit, key: Key, need: float, call: float) -> None:
         definers = self.program.definers.get(key, [])
-        for table in (it for it in definers if it.part in VARIABLES and key[0] != QUOTED):
-            entries = list(filter(_is_entry, table.children))
-            if entries and not wording.only_looks_up(key[1], header(user)):
-                for entry in entries:
-                    self._keep(entry, call)
+        if key in self._entries and not wording.only_looks_up(key[1], header(user)):
+            for entry in self._entries[key]:
+                self._keep(entry, call)
         if len(definers) > 1 and key[0] != QUOTED and scope_of(user) in self.roles.drivers:
             statement = user
             while statement.parent and not is_statement(statement):
@@ -369,11 +343,11 @@ class Slice:
             unit.part is Part.ITEM and wording.is_function(unit) and self._is_unused_method(unit)
         ):
             self._await_name(unit)
-        elif _is_entry(unit):
+        elif is_entry(unit):
             self._await_name(unit)
-            self._registered[holder].append(unit)
+            self._registries.add_entry(unit)
         else:
-            self._when_kept([holder], lambda _: self._keep(unit, distance))
+            self._distances.when_kept([holder], lambda _: self._keep(unit, distance))
 
     def _is_unused_method(self, unit: Unit) -> bool:
         """A function among a call's options may be called by a name that no text has."""
@@ -423,7 +397,7 @@ class Slice:
         if unit.part in COMPOUND:
             self._keep(unit, distance)
         elif not wording.is_function(unit) or not keys_of(unit) or is_required:
-            self._when_kept([unit.parent or holder], partial(self._keep_member, unit))
+            self._distances.when_kept([unit.parent or holder], partial(self._keep_member, unit))
         else:
             self._await_name(unit)
             name = keys_of(unit)[0][1]
@@ -438,7 +412,7 @@ class Slice:
             elif self._is_called_unseen(unit) or wording.OVERRIDES.match(header(unit)):
                 self._keep_if_near(unit, distance + tuning.CALLED_UNSEEN)
             else:
-                self._offer_registered(unit)
+                self._registries.add_definition(unit, self.roles.named)
 
     def _keep_member(self, unit: Unit, distance: float) -> None:
         self._keep(unit, distance + tuning.CALLED_UNSEEN * wording.is_function(unit))
@@ -454,18 +428,10 @@ class Slice:
         assert unit.parent
         owner, trait = wording.owner(unit)
         owners = [it for it in program.named(unit, owner) if it.part is not Part.IMPORT]
-        if unit.part in COMPOUND and owners:
-            traits = [it for it in program.callables.get(trait, ()) if it.part is Part.TYPE]
-            serve = partial(self._when_kept, traits, partial(self._keep, unit))
-            if trait:
-                self._when_kept(
-                    owners, (lambda _: serve()) if traits else partial(self._keep, unit)
-                )
-            else:
-                self._when_kept(owners, partial(self._open, unit))
-            self.ties[unit] = {*owners, *traits}
+        if unit.part in COMPOUND and (owners or trait):
+            self._offer_methods(unit, owners, trait)
         elif owners and (wording.is_function(unit) or unit.keys):
-            self._when_kept(owners, partial(self._offer_member, unit))
+            self._distances.when_kept(owners, partial(self._offer_member, unit))
             self.ties[unit] = set(owners)
         elif unit.part is Part.TYPE or wording.is_function(unit):
             self._offer_definition(unit)
@@ -475,10 +441,22 @@ class Slice:
             if self.program.ran(unit) is False:
                 self._inner[unit] = distance = distance + self.statements.cost_of_reaching(unit)
             self._offer_statement(unit, distance)
-        elif unit.part in COMPOUND:
-            self._offer_condition(unit, distance)
+        elif unit.part in COMPOUND and unit.children:
+            self._open(unit, distance)  # It stays with what it holds.
         else:
             self._offer_setup(unit, distance)
+
+    def _offer_methods(self, block: Unit, owners: list[Unit], trait: str) -> None:
+        """A block of methods for a type. Those of a trait stay whole, once it and the type do."""
+        when_kept, keep = self._distances.when_kept, partial(self._keep, block)
+        traits = [it for it in self.program.callables.get(trait, ()) if it.part is Part.TYPE]
+        self.ties[block] = {*owners, *traits}
+        if not trait:
+            when_kept(owners, partial(self._open, block))
+        elif owners and traits:
+            when_kept(owners, lambda _: when_kept(traits, keep))
+        else:
+            when_kept(owners or traits or [block.outline.root], keep)
 
     def _offer_definition(self, unit: Unit) -> None:
         self._await_name(unit)
@@ -488,7 +466,7 @@ class Slice:
         elif is_unknown and self._is_called_unseen(unit):
             self._keep(unit, 0)
         elif not self.program.was_called(unit):
-            self._offer_registered(unit)
+            self._registries.add_definition(unit, self.roles.named)
 
     def _offer_import(self, unit: Unit, distance: float) -> None:
         if unit.keys or (unit.part is Part.IMPORT and any(it.keys for it in unit.children)):
@@ -513,13 +491,7 @@ class Slice:
             self._tie(unit, targets)
         else:
             self.ties[unit] = set(targets)
-            self._when_kept(targets, lambda _: self._with_its_holder(unit))
-
-    def _offer_condition(self, unit: Unit, distance: float) -> None:
-        """A condition at the top of a file stays with what it holds."""
-        if not unit.children:
-            return self._offer_setup(unit, distance)
-        self._open(unit, distance)
+            self._distances.when_kept(targets, lambda _: self._with_its_holder(unit))
 
     def _offer_setup(self, unit: Unit, distance: float) -> None:
         """A statement at the top of a file that others load."""
@@ -544,46 +516,24 @@ class Slice:
                 self._keep(unit, 0)
                 self._must_load.append(unit.outline.path)
         elif not (unit.parent and _INERT_GUARD.match(unit.parent.text)):
-            self._when_kept([unit.outline.root], lambda far: self._keep(unit, far + tuning.ARM))
+            self._distances.when_kept(
+                [unit.outline.root], lambda far: self._keep(unit, far + tuning.ARM)
+            )
 
     def _with_its_holder(self, unit: Unit) -> None:
         holder = unit.parent
         # The arms of a condition may hold nothing but this, as around an `#include`.
         while holder and holder.parent and holder.part in COMPOUND and unit.part is Part.IMPORT:
             holder = holder.parent
-        self._when_kept(filter(None, [holder]), partial(self._keep, unit))
+        self._distances.when_kept(filter(None, [holder]), partial(self._keep, unit))
 
-    # What is found through a registry, not by its name
-
-    def _offer_registered(self, unit: Unit) -> None:
-        program = self.program
-        for decorator in (child for child in unit.children if child.part is Part.DECORATOR):
-            call = decorator.text.strip().lstrip("@")
-            for it in program.origins(unit, wording.subject(call)):
-                acts = program.changes_shared_state(unit, call.partition("(")[0] + "()")
-                if it.part in VARIABLES or ("." in call.partition("(")[0] and it.is_scope):
-                    self._registered[it].append(unit)
-                elif acts:  # The registry is some variable beside the decorator.
-                    self._registered[it.outline.root].append(unit)
-        for base in program.bases(unit) if unit.part is Part.TYPE else ():
-            if _REGISTERS_HEIRS.search(base.text) or (MEMBER, "__subclasses__") in self.roles.named:
-                self._registered[base].append(unit)
+    # What no name leads to
 
     def _keep_registered(self) -> bool:
-        """One that was never found may be filed under the wrong name, and be the fault."""
-        wanted = None
-        for registry in [it for it in self._registered if it in self.distance]:
-            members = self._registered.pop(registry)
-            is_for_tests = any(wording.is_test_file(it.outline.path) for it in members)
-            if len(members) > tuning.SMALL_REGISTRY or (
-                is_for_tests and registry.part is Part.TYPE
-            ):
-                wanted = wanted or self._wanted_words()
-                members = [it for it in members if _is_filed_like(it, wanted)]
-            for unit in members:
-                self._keep(unit, tuning.FARTHEST)
-                self._must_load.append(unit.outline.path)
-        return bool(self._heap)
+        for unit in self._registries.due(self.distance, self._wanted_words):
+            self._keep(unit, tuning.FARTHEST)
+            self._must_load.append(unit.outline.path)
+        return not self._distances.is_settled
 
     def _wanted_words(self) -> set[str]:
         quoted = {
@@ -593,33 +543,11 @@ class Slice:
 
     def _keep_an_importer(self) -> bool:
         """A file that acts as it is loaded must still be loaded, though no name leads to it."""
-        while self._must_load and not self._heap:
+        while self._must_load and self._distances.is_settled:
             importers = self._importers.get(self._must_load.pop(), [])
             importers = [it for it in importers if self._statement_ran(it)]
             if importers and not any(it in self.distance for it in importers):
                 unit = min(importers, key=lambda it: it.outline.root not in self.distance)
                 self._keep(next((it for it in unit.children if it.keys), unit), 0)
                 self._must_load.append(unit.outline.path)
-        return bool(self._heap)
-
-
-def _is_entry(unit: Unit) -> bool:
-    """Whether it is one of many things, more than plain values, that a table files under names."""
-    table = unit.parent
-    return bool(
-        unit.part is Part.ITEM
-        and table
-        and table.part in VARIABLES
-        and not holder_of(table).parent
-        and len(table.children) > tuning.SMALL_REGISTRY
-        and unit.names
-        and len(unit.names[0]) > 2
-        and (unit.lines > 1 or "(" in unit.text)
-    )
-
-
-def _is_filed_like(unit: Unit, wanted: set[str]) -> bool:
-    labels = {name for part in wording.parts_of(unit) for s, name in part.uses if s == QUOTED}
-    if unit.part is Part.TYPE:
-        labels |= {name for child in unit.children for s, name in child.uses if s == QUOTED}
-    return any(is_like(word, wanted) for word in (*unit.names, *labels) if WORD.match(word))
+        return not self._distances.is_settled

@@ -107,7 +107,7 @@ _FUNCTION_VALUE = re.compile(
 _OWNER = re.compile(
     r"""\s*(?:\#\[.*\s*)*(?:(?:unsafe\s+)?impl\b\s*(?:<.*?>\s+)?(?:(?:\w+::)*(?P<trait>\w+).*?\sfor\s+)?
     [&\w\s']*?(?:\w+::)*(?P<impl>[A-Z]\w*) | func\s*\(\w*\s*\*?(?P<receiver>\w+)
-    | (?P<object>\w+)\.(?:prototype\.)?\w+\s*=(?!=) | [^(=]*?(?P<class>\w+)::~?\w+\s*\()""",
+    | (?P<object>\w+)\.(?:prototype\.)?\w+\s*=(?!=) | [^(={;]*?(?P<class>\w+)::~?\w+\s*\()""",
     re.VERBOSE,
 )
 _CALL = re.compile(r"(\.\s*)?([A-Za-z_$][\w$]*)((?:\??(?:\.|->|::)\w+)*)!?\s*\(")
