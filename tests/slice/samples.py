@@ -122,6 +122,53 @@ int main(void) {
 """,
         },
     ),
+    "cpp": Sample(
+        "g++",
+        "g++ -Wall check.cpp -o check && ./check",
+        {
+            "shop.hpp": """\
+#pragma once
+namespace shop {
+constexpr int rate() {
+  return 2;
+}
+struct Pricing {
+  virtual int price(int n) {
+    return n;
+  }
+};
+class Taxed : public Pricing {
+ public:
+  int price(int n) override;
+  int spare() {
+    return 0;
+  }
+ private:
+  int with_tax(int n) {
+    constexpr int factor = rate();
+    return n * factor;
+  }
+};
+inline int Taxed::price(int n) {
+  // A comment.
+  if (n < 10) {
+    return with_tax(n);
+  }
+  return n;
+}
+}
+""",
+            "check.cpp": """\
+#include <cassert>
+#include "shop.hpp"
+int main() {
+  shop::Taxed taxed;
+  shop::Pricing &pricing = taxed;
+  assert(pricing.price(20) == 40);
+}
+""",
+        },
+    ),
     "rust": Sample(
         "rustc",
         "rustc --test lib.rs -o check && ./check",
@@ -404,4 +451,34 @@ die "wrong price" unless $got == 40;
 """,
         },
     ),
+}
+
+# For the languages without marks. No compiler is needed, since the names alone decide.
+_TYPED = """\
+{open}
+  {fun} with_tax({n}){result} {{
+    return n * 2;
+  }}
+  {fun} spare(){result} {{
+    return 0;
+  }}
+  {fun} price({n}){result} {{
+    if (n < 10) {{
+      return with_tax(n);
+    }}
+    return n;
+  }}
+  {main} {{
+    assert(price(20) == 40);
+  }}
+}}
+"""
+UNTRACED = {
+    f"shop.{suffix}": _TYPED.format(open=opening, fun=fun, n=n, result=result, main=main)
+    for suffix, opening, fun, n, result, main in (
+        ("cs", "class Shop {", "static int", "int n", "", "static void Main()"),
+        ("kt", "object Shop {", "fun", "n: Int", ": Int", "fun main()"),
+        ("scala", "object Shop {", "def", "n: Int", ": Int =", "def main(): Unit ="),
+        ("swift", "struct Shop {", "static func", "_ n: Int", " -> Int", "static func main()"),
+    )
 }

@@ -129,7 +129,7 @@ class _Edits:
         holder: Unit | None = unit
         while holder and holder not in self.edits:
             holder = holder.parent
-        return holder and self.edits[holder]
+        return self.edits[holder] if holder else None
 
     def _link(self) -> None:
         """Any cut may be rejected. What it would then keep must not have gone before it."""

@@ -117,7 +117,7 @@ class Program:
             is_property = re.match(r"\s*(?:[gs]et\s|@.*(?:property|setter))", unit.text)
             return [] if is_property else [(CALLED, names[0])]
         is_export = not holder.parent or (unit.part is Part.ITEM and wording.is_export(holder))
-        is_export = is_export and language.names_import and not wording.owner(unit)[0]
+        is_export &= bool(language.names_import) and not wording.owner(unit)[0]
         return [(IMPORTED, name) for name in names] if is_export else []
 
     def firm_uses(self, unit: Unit) -> Iterator[Key]:

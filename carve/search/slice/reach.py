@@ -47,7 +47,7 @@ def deletion_id(unit: Unit) -> int:
 
 
 class Slice:
-    """Owns the rules of what keeps what. Once `mark` has ended, a unit without a distance may be cut."""
+    """Owns the rules of what keeps what. After `mark`, a unit without a distance may be cut."""
 
     def __init__(self, survey: Survey, files: CodeFiles, checks_types: bool, stubs: bool) -> None:
         self.survey, self.files, self.rejected = survey, files, survey.memory.rejected
