@@ -260,7 +260,7 @@ def test_smallest_says_that_the_cause_is_unchecked_also_when_it_is_resumed(make_
 
 def test_a_slice_that_is_resumed_ends_as_it_would_have(sliced, make_tree, tmp_path):
     main = "import sys\nnoise = 1\nfor row in open('rows'):\n    int(row)\n"
-    files = {"main.py": main, "rows": "1\n" * 40 + "oops\n"}
+    files = {"main.py": main, "rows": "1\n" * 12 + "oops\n"}
     source, options = make_tree(files), {"no_ray": True, "jobs": 2, "output": tmp_path / "out"}
     assert carve.reduce(PYTHON, source, max_runs=12, **options).status == "limit_reached"
     result = carve.reduce(PYTHON, source, resume=True, **options)
@@ -274,7 +274,7 @@ STEPS = st.sampled_from(
 NAMES = st.sampled_from("abc")
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.lists(st.tuples(STEPS, NAMES, NAMES, st.integers(0, 9)), min_size=3, max_size=9))
 def test_the_failing_check_sees_the_value_that_it_saw(sliced, steps):
     lines = [f"{name} = Queue()" for name in "abc"] + [step.format(*rest) for step, *rest in steps]

@@ -45,6 +45,8 @@ def holder_of(unit: Unit) -> Unit:
 
 
 def keys_of(unit: Unit) -> tuple[Key, ...]:
+    if unit.part is Part.FUNCTION and len(unit.names) > 1:  # One grammar names the result too.
+        return tuple(key for key in unit.keys if key[1] == unit.names[0])
     if unit.keys or not wording.is_function(unit):
         return unit.keys
     name = _NAME_OF_FUNCTION.search(header(unit))  # As in `Type::name(`.
@@ -131,12 +133,18 @@ class Program:
             for owner, name, is_call in _ACCESS.findall(text):
                 if is_call or owner in _SELF:
                     yield CALLED, name
-                if not owner or any(it.part is Part.IMPORT for it in self.named(unit, owner)):
+                if self._is_module(unit, owner) if owner else re.search(r"require|import", text):
                     yield IMPORTED, name
             if re.match(r"\s*(?:const|let|var)\s*\{", text):
                 yield from ((IMPORTED, name) for name in members)
             if holder_of(unit).part is Part.TYPE:  # A field may name a method, as a string.
                 yield from ((CALLED, name) for name in members)
+
+    def _is_module(self, unit: Unit, name: str) -> bool:
+        imports = [it for it in self.named(unit, name) if it.part is Part.IMPORT]
+        if not imports or "require" in imports[0].text:
+            return bool(imports)
+        return not any(it.part in (*VARIABLES, Part.TYPE) for it in self.origins(unit, name))
 
     def own_methods(self, unit: Unit) -> list[Unit]:
         """Those of its own type that a statement takes from `self` or `this`."""
