@@ -285,7 +285,7 @@ class Slice:
         """Keep a definition whose name is in use, unless that use is too far out."""
         need, call = self._used[key]
         if key[0] in (MEMBER, QUOTED) and self.program.firm_keys(unit):
-            far = call + tuning.MENTION
+            far = max(call, tuning.ARM) + tuning.MENTION
             if not self.program.was_called(unit):
                 return self._keep_if_near(unit, far)
         if not wording.is_function(unit):
