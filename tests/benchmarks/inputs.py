@@ -22,7 +22,13 @@ def array(rng):
     """500 elements, of which 2 are needed."""
     items = [f"item-{number:03}" for number in range(500)]
     needed = [items[at] for at in sorted(rng.sample(range(500), 2))]
-    return "input.json", json.dumps(items), needed, ["-j", "1"], json.dumps(needed)
+    return (
+        "input.json",
+        json.dumps(items),
+        needed,
+        ["-j", "1", "--level", "lines"],
+        json.dumps(needed),
+    )
 
 
 def lines(rng):
@@ -40,7 +46,7 @@ def large(rng):
         for n in range(102_000)
     ]
     rng.choice(records)["tags"].append("needle")
-    wanted = json.dumps({"records": [{"tags": ["needle"]}]})
+    wanted = '"needle"'
     return "input.json", json.dumps({"version": 1, "records": records}), ["needle"], [], wanted
 
 

@@ -161,8 +161,8 @@ def test_nesting_that_is_partly_needed_is_found_by_halves(reduce_files):
     def oracle(files):
         return json.loads(files["a.json"]) is not None and b"[" * 9 + b"7" in files["a.json"]
 
-    result, _ = reduce_files({"a.json": source}, oracle, 8, structure_only=True, **INPUT)
-    assert result["a.json"] == b"[" * 9 + b"7" + b"]" * 9
+    result, score = reduce_files({"a.json": source}, oracle, structure_only=True, **INPUT)
+    assert result["a.json"] == b"[" * 9 + b"7" + b"]" * 9 and score.runs <= 60
 
 
 def test_a_name_is_shortened_in_every_file_at_once(reduce_files):

@@ -31,7 +31,7 @@ def char_edits(assessed: Assessment) -> Iterator[Edit]:
         view = outline.view
         if not survey.may_cut(path) or view.is_wide:
             continue
-        whole, text = (view.first, len(view.data)), _Pieces(survey, outline)
+        whole, text = (view.first, len(view.data)), _TextCuts(survey, outline)
         if syntax := parsed.get(path):
             for node in syntax.nodes:
                 if not node.children and _PROSE.fullmatch(node.kind):
@@ -42,7 +42,7 @@ def char_edits(assessed: Assessment) -> Iterator[Edit]:
             yield from text.words(kinds.UNKNOWN.of("token"), whole)
 
 
-class _Pieces:
+class _TextCuts:
     def __init__(self, survey: Survey, outline: Outline) -> None:
         self.view, self.name, self.rejected = outline.view, outline.name, survey.memory.rejected
         self.is_tiny = survey.tree.size.bytes <= tuning.EVERY_CHARACTER_BYTES

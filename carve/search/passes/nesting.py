@@ -20,17 +20,22 @@ def nesting_edits(assessed: Assessment) -> Iterator[Edit]:
             if unit.children:
                 largest[unit] = max(unit.children, key=lambda it: it.end - it.start)
                 depth[unit] = depth.get(largest[unit], 0) + 1
+        level: dict[Unit | None, int] = {}
         for unit in outline.units[1:]:
-            is_deep = depth.get(unit, 0) >= tuning.DEEP_UNITS
-            if is_deep and assessed.reach.get(unit, 0) >= tuning.MIN_REACH:
-                yield from _jump_from(unit, largest, assessed)
+            if depth.get(unit, 0) >= tuning.DEEP_UNITS:
+                level[unit] = level.get(unit.parent, 0) + 1
+                # The first levels may be needed, so the jumps also start ever further down.
+                is_start = level[unit].bit_count() == 1
+                if is_start and assessed.reach.get(unit, 0) >= tuning.MIN_REACH:
+                    yield from _jump_from(unit, largest, assessed)
 
 
 def _jump_from(unit: Unit, largest: dict[Unit, Unit], assessed: Assessment) -> list[Edit]:
     outline, chain, inner = unit.outline, [], unit
+    closer = _closer(unit)
     while inner in largest:
         inner = largest[inner]
-        chain += [inner] * (_closer(inner) == _closer(unit) and inner.part is not Part.CLAUSE)
+        chain += [inner] * (_closer(inner) == closer and inner.part is not Part.CLAUSE)
     edits = []
 
     def offer(inner: Unit) -> bool:
@@ -57,7 +62,7 @@ def _extent(unit: Unit) -> tuple[int, int]:
 def _closer(unit: Unit) -> str:
     """The bracket that ends its list. A member of an array cannot stand in an object."""
     assert unit.parent
-    last = unit.outline.masked[: _extent(unit.parent)[1]][-1:]
+    last = unit.outline.masked[_extent(unit.parent)[1] - 1]
     return last if last in ")]}" and unit.part is Part.ITEM else ""
 
 

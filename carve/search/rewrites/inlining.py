@@ -14,7 +14,7 @@ from carve.search.assessment import Assessment
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
 from carve.search.rewrites.bindings import Bindings, declared_name, heritage_of, parameters_of
-from carve.search.rewrites.source import Category, Change, Node, Syntax, sources
+from carve.search.rewrites.source import Category, Change, Syntax, SyntaxNode, sources
 
 _CONSTRUCTORS = (b"__init__", b"constructor")
 _ENCLOSING = ("parenthesized", "assignment")
@@ -34,7 +34,7 @@ _LONG_STRING = re.compile(rb"""["'][^\s"']{8,}["']""")
 class Inlining(NamedTuple):
     kind: EditKind
     name: bytes
-    definition: Node
+    definition: SyntaxNode
     changes: list[Change]
 
 
@@ -74,17 +74,17 @@ def inlinings(syntax: Syntax) -> list[Inlining]:
     return [it for it in found if it and not any(map(_overlap(it.definition), it.changes))]
 
 
-def _overlap(node: Node) -> Callable[[Change], bool]:
+def _overlap(node: SyntaxNode) -> Callable[[Change], bool]:
     return lambda change: change[0] < node.end and node.start < change[1]
 
 
 class _Value(NamedTuple):
-    node: Node
+    node: SyntaxNode
     text: bytes
 
 
 class _Inliner(Bindings):
-    def value(self, statement: Node) -> Inlining | None:
+    def value(self, statement: SyntaxNode) -> Inlining | None:
         """A constant, a variable, an attribute or another name for a type."""
         syntax = self.syntax
         if not (binding := self.binding(statement)):
@@ -111,7 +111,7 @@ class _Inliner(Bindings):
         changes = [(use.start, use.end, self._placed(value, syntax[value], use)) for use in uses]
         return Inlining(kinds.INLINED_VALUE, syntax[name], statement, changes)
 
-    def function(self, statement: Node) -> Inlining | None:
+    def function(self, statement: SyntaxNode) -> Inlining | None:
         """One that is called once, or that only returns a value."""
         syntax, function = self.syntax, self.unwrapped(statement)
         name = declared_name(function)
@@ -132,7 +132,7 @@ class _Inliner(Bindings):
             changes.append(change)
         return Inlining(kinds.INLINED_FUNCTION, syntax[name], statement, changes)
 
-    def parameters(self, statement: Node) -> Iterator[Inlining]:
+    def parameters(self, statement: SyntaxNode) -> Iterator[Inlining]:
         """One that is never read has nothing to give way to, and goes with its arguments."""
         syntax, function = self.syntax, self.unwrapped(statement)
         name, body = declared_name(function), function.field("body")
@@ -155,7 +155,7 @@ class _Inliner(Bindings):
                 changes = [syntax.deletions(argument)[0] for argument in given]
                 yield Inlining(kinds.UNREAD_PARAMETER, word, parameter, changes)
 
-    def base(self, statement: Node) -> Inlining | None:
+    def base(self, statement: SyntaxNode) -> Inlining | None:
         """A class that one other class inherits from, and nothing else names."""
         syntax, base = self.syntax, self.unwrapped(statement)
         name, body = base.field("name"), base.field("body")
@@ -185,14 +185,14 @@ class _Inliner(Bindings):
             changes.append((own.start, own.end, syntax[body]))
         return Inlining(kinds.INLINED_BASE, syntax[name], statement, changes)
 
-    def _is_function(self, node: Node) -> bool:
+    def _is_function(self, node: SyntaxNode) -> bool:
         is_value = node.kind in self.language.kinds[Shape.FUNCTION_VALUE]
         return is_value or self.syntax.part(node) is Part.FUNCTION
 
-    def _steps(self, body: Node) -> list[Node]:
+    def _steps(self, body: SyntaxNode) -> list[SyntaxNode]:
         return [body] if self.syntax.category(body) is Category.EXPRESSION else body.named
 
-    def _expanded(self, function: Node, body: Node, call: Node) -> Change | None:
+    def _expanded(self, function: SyntaxNode, body: SyntaxNode, call: SyntaxNode) -> Change | None:
         """The body's statements go before the one that calls it, and its result takes the call."""
         syntax, statement = self.syntax, self.statement(call)
         if (arguments := self._arguments(function, call)) is None:
@@ -211,7 +211,7 @@ class _Inliner(Bindings):
             else:
                 changes += [(use.start, use.end, self._placed(value, text, use)) for use in uses]
 
-        def text_of(node: Node) -> bytes:
+        def text_of(node: SyntaxNode) -> bytes:
             return syntax.changed(changes, node)
 
         *steps, last = self._steps(body)
@@ -231,7 +231,7 @@ class _Inliner(Bindings):
         end = call.end if result else statement.end
         return statement.start, end, (self._newline + indent).join(lines) or self.language.filler
 
-    def _arguments(self, function: Node, call: Node) -> dict[bytes, _Value] | None:
+    def _arguments(self, function: SyntaxNode, call: SyntaxNode) -> dict[bytes, _Value] | None:
         """The value of each parameter. None if the call does not seem to fit."""
         syntax, given = self.syntax, call.field("arguments")
         if not given or given.kind not in self.language.kinds[Shape.ARGUMENTS]:
@@ -255,21 +255,21 @@ class _Inliner(Bindings):
             bound[name] = _Value(value, syntax[value])
         return bound
 
-    def _parameters(self, function: Node) -> list[tuple[bytes, Node]]:
+    def _parameters(self, function: SyntaxNode) -> list[tuple[bytes, SyntaxNode]]:
         listed, found = parameters_of(function), []
         for parameter in listed.named if listed else ():
             name = declared_name(parameter) or (parameter.named or [parameter])[0]
             found.append((self.syntax[name].lstrip(b"*"), parameter))
         return [it for it in found if it[0] != b"void"]
 
-    def _placed(self, value: Node, text: bytes, place: Node) -> bytes:
+    def _placed(self, value: SyntaxNode, text: bytes, place: SyntaxNode) -> bytes:
         """The text of a value where it is used, in brackets if it binds less tightly there."""
         assert place.parent
         text = self._indented(text, value, self.syntax.indent(place.start)).strip()
         is_bare = _ATOM.fullmatch(value.kind) or not _OPERATION.fullmatch(place.parent.kind)
         return text if is_bare or place.parent.kind.startswith(_ENCLOSING) else b"(" + text + b")"
 
-    def _indented(self, text: bytes, node: Node, indent: bytes) -> bytes:
+    def _indented(self, text: bytes, node: SyntaxNode, indent: bytes) -> bytes:
         return text.replace(b"\n" + self.syntax.indent(node.start), b"\n" + indent)
 
     @functools.cached_property

@@ -13,7 +13,15 @@ from carve.search.edit import Edit
 from carve.search.kinds import EditKind
 from carve.search.passes.nesting import jump, lifted
 from carve.search.rewrites.bindings import declared_name
-from carve.search.rewrites.source import BRACKETS, WORD, Category, Change, Node, Source, sources
+from carve.search.rewrites.source import (
+    BRACKETS,
+    WORD,
+    Category,
+    Change,
+    ParsedFile,
+    SyntaxNode,
+    sources,
+)
 
 _BEFORE_A_WORD = re.compile(r"\s+(?=\w)")
 _PAIRS = BRACKETS | {quote: quote for quote in "'\"`"}
@@ -27,7 +35,7 @@ def node_edits(assessed: Assessment) -> Iterator[Edit]:
 
 
 class _NodeEdits:
-    def __init__(self, source: Source, defined: set[str]) -> None:
+    def __init__(self, source: ParsedFile, defined: set[str]) -> None:
         self.source, self.syntax, self.survey = source, source.syntax, source.survey
         self.language = source.outline.language
         # The names whose definitions one cut or two could free.
@@ -42,20 +50,34 @@ class _NodeEdits:
         self.edits: list[Edit] = []
 
     def all(self) -> list[Edit]:
-        pending = [(self.syntax.root, 1.0)]
-        for parent, outer in pending:
+        pending = [(self.syntax.root, 1.0, tuple[bytes, ...]())]
+        for parent, outer, shells in pending:
             for node in filter(self._matters, parent.children):
-                stays = self._delete(node, outer)
-                # A type that could go must not first become one that misleads.
-                if stays == 1 or self.syntax.category(node) is Category.EXPRESSION:
-                    stays *= self._simplify(node, outer * stays)
-                reach = outer * stays
-                self._lift(node, reach)
+                # In nesting that repeats itself, a cut of one level stands for those of all.
+                shell, reach = self._shell(node), outer
+                if not shell or shell not in shells:
+                    reach = self._offer(node, outer)
                 if reach >= tuning.MIN_REACH:
-                    pending.append((node, reach))
+                    pending.append((node, reach, (shell, *shells[: tuning.DEEP_NODES])))
         return self.edits
 
-    def _matters(self, node: Node) -> bool:
+    def _offer(self, node: SyntaxNode, reach: float) -> float:
+        """Return the chance that what it holds outlasts the edits that would remove it all."""
+        stays = self._delete(node, reach)
+        # A type that could go must not first become one that misleads.
+        if stays == 1 or self.syntax.category(node) is Category.EXPRESSION:
+            stays *= self._simplify(node, reach * stays)
+        self._lift(node, reach * stays)
+        return reach * stays
+
+    def _shell(self, node: SyntaxNode) -> bytes:
+        """The little text around a large part, if that is what the node is."""
+        inner = max(node.named, key=len, default=None)
+        if not inner or not len(node) - len(inner) < min(tuning.BYTES_PER_LINE, len(inner) / 4):
+            return b""
+        return node.kind.encode() + self.syntax.changed([(inner.start, inner.end, b"\0")], node)
+
+    def _matters(self, node: SyntaxNode) -> bool:
         """Where the layout is kept, a line is changed only if that may free another."""
         if not node.is_named or self.survey.settings.cuts_characters:
             return node.is_named
@@ -79,7 +101,7 @@ class _NodeEdits:
         self.edits.append(edit)
         return 1 if edit.id in self.survey.memory.rejected else self.survey.odds.risk(edit.kind)
 
-    def _delete(self, node: Node, reach: float) -> float:
+    def _delete(self, node: SyntaxNode, reach: float) -> float:
         parent, syntax = node.parent, self.syntax
         assert parent
         is_fixed = self.survey.settings.structure_only and node.kind != "escape_sequence"
@@ -108,7 +130,7 @@ class _NodeEdits:
                 return stays
         return 1
 
-    def _simplify(self, node: Node, reach: float) -> float:
+    def _simplify(self, node: SyntaxNode, reach: float) -> float:
         """Each text is tried once the one before it has failed."""
         syntax, language, parent = self.syntax, self.language, node.parent
         assert parent
@@ -135,7 +157,7 @@ class _NodeEdits:
                 return stays
         return 1
 
-    def _lift(self, node: Node, reach: float) -> None:
+    def _lift(self, node: SyntaxNode, reach: float) -> None:
         syntax, category = self.syntax, self.syntax.category(node)
         if node.kind == "member":
             self._cut_tail(node, reach)
@@ -168,14 +190,14 @@ class _NodeEdits:
                     if other.children:
                         lift(kinds.CONDITION, other.start, other.end, self.language.terminator)
 
-    def _cut_tail(self, member: Node, reach: float) -> None:
+    def _cut_tail(self, member: SyntaxNode, reach: float) -> None:
         """With no grammar to tell where a clause starts, any word may start the last one."""
         gaps = _BEFORE_A_WORD.finditer(self.syntax.text, member.start, member.end)
         starts = [it.start() for it in gaps if self.syntax.leaf(it.start()) is member]
         for start in starts[:-1] if len(starts) <= tuning.MAX_TAIL_WORDS else ():
             self._add(kinds.TAIL, [(start, member.end, b"")], reach)
 
-    def _nearest(self, node: Node, category: Category) -> list[Node]:
+    def _nearest(self, node: SyntaxNode, category: Category) -> list[SyntaxNode]:
         """The outermost descendants of a category."""
         found, pending = [], list(node.named)
         for other in pending:
@@ -188,7 +210,7 @@ class _NodeEdits:
                 pending += other.named
         return found
 
-    def _chain(self, node: Node, category: Category) -> list[Node]:
+    def _chain(self, node: SyntaxNode, category: Category) -> list[SyntaxNode]:
         """Its descendants of a category, each the largest in the one before."""
         chain = []
         while node.named:
@@ -197,5 +219,5 @@ class _NodeEdits:
         return chain
 
 
-def _lists_bases(node: Node) -> bool:
+def _lists_bases(node: SyntaxNode) -> bool:
     return node.parent is not None and node.parent.field("superclasses") is node

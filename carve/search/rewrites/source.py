@@ -47,17 +47,17 @@ class Category(enum.Enum):
     STATEMENT = enum.auto()
 
 
-class Node:
+class SyntaxNode:
     """A node of the syntax tree. Its children are made only when they are asked for."""
 
     def __init__(self, kind: str, start: int, end: int, is_named: bool = True) -> None:
         self.kind, self.start, self.end, self.is_named = kind, start, end, is_named
-        self.parent: Node | None = None
+        self.parent: SyntaxNode | None = None
         self.parsed: SgNode | None = None
 
     @staticmethod
-    def of(parsed: SgNode, parent: Node | None = None) -> Node:
-        node = Node(parsed.kind(), *extent(parsed), parsed.is_named())
+    def of(parsed: SgNode, parent: SyntaxNode | None = None) -> SyntaxNode:
+        node = SyntaxNode(parsed.kind(), *extent(parsed), parsed.is_named())
         node.parsed, node.parent = parsed, parent
         return node
 
@@ -68,19 +68,21 @@ class Node:
         return True
 
     @functools.cached_property
-    def children(self) -> list[Node]:
-        made = (Node.of(child, self) for child in self.parsed.children()) if self.parsed else ()
+    def children(self) -> list[SyntaxNode]:
+        made = (
+            (SyntaxNode.of(child, self) for child in self.parsed.children()) if self.parsed else ()
+        )
         return [child for child in made if child.start < child.end]
 
     @functools.cached_property
-    def named(self) -> list[Node]:
+    def named(self) -> list[SyntaxNode]:
         return [it for it in self.children if it.is_named and not it.kind.endswith("comment")]
 
     @property
     def is_name(self) -> bool:
         return not self.children and self.kind.endswith(("identifier", "name", "constant"))
 
-    def field(self, *names: str) -> Node | None:
+    def field(self, *names: str) -> SyntaxNode | None:
         """The child in the first of these fields that it has."""
         for name in names:
             if self.parsed and (found := self.parsed.field(name)):
@@ -92,10 +94,10 @@ class Node:
         """That of the last child which starts at or before an offset."""
         return bisect.bisect(self.children, offset, key=lambda child: child.start) - 1
 
-    def holds(self, other: Node) -> bool:
+    def holds(self, other: SyntaxNode) -> bool:
         return self.start <= other.start and other.end <= self.end
 
-    def ancestors(self) -> Iterator[Node]:
+    def ancestors(self) -> Iterator[SyntaxNode]:
         node = self.parent
         while node:
             yield node
@@ -107,32 +109,32 @@ class Syntax:
 
     def __init__(self, data: bytes, text: str, language: Language) -> None:
         self.data, self.text, self.language = data, text, language
-        self.root = _bracketed(text) if language is TEXT else Node.of(parse(text, language))
+        self.root = _bracketed(text) if language is TEXT else SyntaxNode.of(parse(text, language))
 
     @functools.cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[SyntaxNode]:
         nodes = [self.root]
         for node in nodes:
             nodes += node.children
         return nodes
 
-    def category(self, node: Node) -> Category | None:
+    def category(self, node: SyntaxNode) -> Category | None:
         if not node.is_named or not node.parent:
             return None
         is_statement = self.is_list(node.parent) and not node.kind.endswith("comment")
         return _category(node.kind) or (Category.STATEMENT if is_statement else None)
 
-    def is_list(self, node: Node) -> bool:
+    def is_list(self, node: SyntaxNode) -> bool:
         """Whether it holds statements."""
         return not node.parent or node.kind in self.language.kinds[Shape.STATEMENTS]
 
-    def part(self, node: Node) -> Part | None:
+    def part(self, node: SyntaxNode) -> Part | None:
         return self.language.parts.get(node.kind)
 
-    def __getitem__(self, node: Node) -> bytes:
+    def __getitem__(self, node: SyntaxNode) -> bytes:
         return self.data[node.start : node.end]
 
-    def changed(self, changes: Iterable[Change], node: Node | None = None) -> bytes:
+    def changed(self, changes: Iterable[Change], node: SyntaxNode | None = None) -> bytes:
         """The text of a node, or of the file, with those of the changes that lie in it."""
         (start, end), parts = (node.start, node.end) if node else (0, len(self.data)), []
         for first, last, text in sorted(changes):
@@ -141,7 +143,7 @@ class Syntax:
                 start = last
         return b"".join([*parts, self.data[start:end]])
 
-    def leaf(self, offset: int) -> Node:
+    def leaf(self, offset: int) -> SyntaxNode:
         node = self.root
         while (at := node.index_at(offset)) >= 0 and offset < node.children[at].end:
             node = node.children[at]
@@ -161,12 +163,12 @@ class Syntax:
     def count(self, word: bytes) -> int:
         return len(self._words.get(word, ()))
 
-    def names(self, word: bytes, within: Node | None = None) -> list[Node]:
+    def names(self, word: bytes, within: SyntaxNode | None = None) -> list[SyntaxNode]:
         """Each place where this word is a name, and not a keyword or part of a string."""
         start, end = (within.start, within.end) if within else (0, len(self.text))
         places = [at for at in self._words.get(word, ()) if start <= at < end]
         if self.language is TEXT:  # A word that occurs once is as well cut by characters.
-            return [Node("name", at, at + len(word)) for at in places if len(places) > 1]
+            return [SyntaxNode("name", at, at + len(word)) for at in places if len(places) > 1]
         leaves = map(self.leaf, places)
         return [leaf for leaf in leaves if leaf.is_name and len(leaf) == len(word)]
 
@@ -180,7 +182,7 @@ class Syntax:
         pair = self.text[start - 1 : start] + self.text[end : end + 1]
         return start, end, b" " if _FUSED.fullmatch(pair) else b""
 
-    def deletions(self, node: Node) -> list[Change]:
+    def deletions(self, node: SyntaxNode) -> list[Change]:
         """The ways for a node to go, likeliest first: with a mark on one side of it, or alone."""
         assert node.parent
         siblings = node.parent.children
@@ -216,15 +218,15 @@ def _category(kind: str) -> Category | None:
     return Category.STATEMENT if kind.endswith(("_statement", "statement_block")) else None
 
 
-def _bracketed(text: str) -> Node:
+def _bracketed(text: str) -> SyntaxNode:
     """For text with no grammar: its pairs of brackets, and the members between their separators."""
-    opened = [root := Node("text", 0, len(text))]
+    opened = [root := SyntaxNode("text", 0, len(text))]
     for mark in _MARK.finditer(text):
         inner = opened[-1]
         if mark[0] in BRACKETS:
-            opened.append(Node("list", mark.start(), len(text)))
+            opened.append(SyntaxNode("list", mark.start(), len(text)))
         elif mark[0] in ",;":
-            inner.children.append(Node(mark[0], *mark.span(), is_named=False))
+            inner.children.append(SyntaxNode(mark[0], *mark.span(), is_named=False))
         elif len(opened) > 1 and BRACKETS[text[inner.start]] == mark[0]:
             inner.end = mark.end()
             opened[-2].children.append(opened.pop())
@@ -234,18 +236,18 @@ def _bracketed(text: str) -> Node:
     return root
 
 
-def _split(node: Node, start: int, end: int, text: str, separators: str) -> None:
+def _split(node: SyntaxNode, start: int, end: int, text: str, separators: str) -> None:
     """Gather a node's children into members, at the first of the separators that it has."""
     found = {child.kind for child in node.children}
     if separator := next((it for it in separators if it in found), None):
-        children, inside, node.children = node.children, list[Node](), []
-        for child in (*children, Node(separator, end, end)):
+        children, inside, node.children = node.children, list[SyntaxNode](), []
+        for child in (*children, SyntaxNode(separator, end, end)):
             if child.kind != separator:
                 inside.append(child)
                 continue
             if words := (part := text[start : child.start]).strip():
                 first = start + part.index(words[0])
-                node.children.append(member := Node("member", first, first + len(words)))
+                node.children.append(member := SyntaxNode("member", first, first + len(words)))
                 member.children = inside
                 _split(member, member.start, member.end, text, ",")
             node.children += [child] * bool(len(child))
@@ -257,7 +259,7 @@ def _split(node: Node, start: int, end: int, text: str, separators: str) -> None
 _syntax = functools.lru_cache(maxsize=tuning.PARSED_FILES)(Syntax)
 
 
-class Source:
+class ParsedFile:
     """One file in one listing."""
 
     def __init__(self, survey: Survey, outline: Outline) -> None:
@@ -273,7 +275,7 @@ class Source:
             if not unit.shares_line
         }
 
-    def unit(self, node: Node) -> Unit | None:
+    def unit(self, node: SyntaxNode) -> Unit | None:
         """The part of the outline that is this node, which the coarser passes cut."""
         unit = self._units.get(node.start)
         is_same = unit and not self.outline.masked[node.end : unit.end].strip(" \t\r\n,;")
@@ -302,10 +304,10 @@ class Source:
         return edit
 
 
-def sources(survey: Survey) -> Iterator[Source]:
+def sources(survey: Survey) -> Iterator[ParsedFile]:
     for path, outline in survey.outlines.items():
         view = outline.view
         is_small = len(view.data) < tuning.MAX_PARSED_BYTES and not view.is_wide
         if survey.may_cut(path) and is_small and not is_slow_to_parse(view.text):
             survey.wants_generation |= bool(view.mends)
-            yield Source(survey, outline)
+            yield ParsedFile(survey, outline)

@@ -11,13 +11,13 @@ from carve.languages.language import TEXT, Part
 from carve.search import kinds, tuning
 from carve.search.assessment import Assessment
 from carve.search.edit import Edit
-from carve.search.rewrites.source import BRACKETS, Change, Node, Source, Syntax, sources
+from carve.search.rewrites.source import BRACKETS, Change, ParsedFile, Syntax, SyntaxNode, sources
 
 _INDENT = re.compile(r"(?m)^[ \t]+(?=\S)")
 _SPACE = re.compile(r"\s+")
 
 
-def _parsed(assessed: Assessment) -> list[Source]:
+def _parsed(assessed: Assessment) -> list[ParsedFile]:
     return [it for it in sources(assessed.survey) if it.syntax.language is not TEXT]
 
 
@@ -43,7 +43,7 @@ def fold_edits(assessed: Assessment) -> Iterator[Edit]:
                     yield edit
 
 
-def _folded(syntax: Syntax, node: Node) -> Iterator[Change]:
+def _folded(syntax: Syntax, node: SyntaxNode) -> Iterator[Change]:
     """A comment that would hide the rest of the line moves to its end."""
     text, comments = syntax.text, b""
     for gap in _SPACE.finditer(text, node.start, node.end):
@@ -114,11 +114,11 @@ def name_edits(assessed: Assessment) -> Iterator[Edit]:
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _names(syntax: Syntax, word: bytes) -> list[Node]:
+def _names(syntax: Syntax, word: bytes) -> list[SyntaxNode]:
     return syntax.names(word)
 
 
-def _is_declared(syntax: Syntax, leaf: Node) -> bool:
+def _is_declared(syntax: Syntax, leaf: SyntaxNode) -> bool:
     if not (parent := leaf.parent):
         return False
     is_target = leaf is parent.field("name", "declarator", "left", "pattern", "alias")
@@ -148,18 +148,19 @@ def _less_space(syntax: Syntax, is_tiny: bool) -> list[list[Change]]:
         if "string" in holder.kind:
             continue
         is_apart = not is_tiny or syntax.gap(start, end)[2]
-        before = syntax.leaf(start - 1)
-        is_between = syntax.is_list(holder) and any(it.end <= start for it in holder.named)
-        is_between &= any(it.start >= end for it in holder.named)
-        opens = [it for it in holder.named if it.start >= end and syntax.is_list(it)][:1]
-        is_long = any(
-            it.start == end and (it.named[1:] or "\n" in text[end : it.end]) for it in opens
-        )
-        is_long |= syntax.is_list(holder) and len(holder.named) > 1
-        if "\n" in gap[0] and (not is_tiny or is_between or is_long or "comment" in before.kind):
+        if "\n" in gap[0] and (not is_tiny or _is_line_break_kept(syntax, start, end)):
             found.append([(start, start + len(gap[0]) - len(gap[0].lstrip(" \t")), b"")])
         elif is_apart:
             found.append([(start + 1, end, b"") if text[start] == " " else (start, end, b" ")])
         else:
             found.append([(start, end, b"")])
     return found
+
+
+def _is_line_break_kept(syntax: Syntax, start: int, end: int) -> bool:
+    """It is after a comment, and around any statement but one that is alone in its block."""
+    holder = syntax.leaf(start)
+    opened = holder.children[holder.index_at(end)] if holder.children else holder
+    blocks = [it.named for it in (holder, opened) if syntax.is_list(it) and it.named]
+    is_several = any(members[1:] or b"\n" in syntax[members[0]] for members in blocks)
+    return end < len(syntax.text) and (is_several or "comment" in syntax.leaf(start - 1).kind)
