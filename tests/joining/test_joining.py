@@ -27,7 +27,10 @@ PROGRAMS = {
                     total = shop.cart.total
                     return total([1]) + len("ab")
                 print(size(), rates.total(5), sum_up([2]), rates.Rate(), rates.len(0), sys.argv[1:])
-                print(rates.count, rates.bump(), rates.count, shop.cart.count, shop.cart.Rate())""",
+                def patch():
+                    old, rates.count = rates.count, 40
+                    return old
+                print(patch(), rates.count, rates.bump(), rates.count, shop.cart.count, shop.cart.Rate())""",
             "shop/__init__.py": "from .cart import *\n__all__ = ['total']",
             "shop/cart.py": """
                 from os import path

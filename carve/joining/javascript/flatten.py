@@ -151,7 +151,9 @@ class Linker:
     def _new_name(self, module: ScriptModule, what: str, wish: str) -> str:
         """For a value that has none in its own module."""
         if (module, what) not in self._names:
-            self._names[module, what] = self.namespace.claim(wish, module, module.words)
+            # An inner variable could hide it where `exports` is used inside a function.
+            avoid = module.words if module.export_uses and not module.assignment else ()
+            self._names[module, what] = self.namespace.claim(wish, module, avoid)
         return self._names[module, what]
 
     def _link(self, module: ScriptModule) -> None:

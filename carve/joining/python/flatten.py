@@ -34,6 +34,14 @@ class Outside(NamedTuple):
 type Meaning = PythonModule | Variable | Outside
 
 
+class _Use(NamedTuple):
+    module: PythonModule
+    start: int
+    end: int
+    meaning: Meaning
+    needs_global: bool  # In a function, `util.x = 1` must not turn into a local `x = 1`.
+
+
 class Project:
     """Owns the modules of a tree, and knows which one an import means."""
 
@@ -191,11 +199,12 @@ class Flattener:
         if keep:
             self.name_of(keep, keep.module)
         # A runner finds tests and fixtures by their names.
-        for module, start, end, meaning in sorted(
-            uses, key=lambda use: not _is_own(use[3], entries[-1])
-        ):
-            if (name := self.name_of(meaning, module)) != module.text[start:end]:
-                module.replace(start, end, name)
+        for use in sorted(uses, key=lambda use: not _is_own(use.meaning, entries[-1])):
+            name = self.name_of(use.meaning, use.module)
+            if use.needs_global:
+                name = f"globals()[{name!r}]"
+            if name != use.module.text[use.start : use.end]:
+                use.module.replace(use.start, use.end, name)
         for module in self.modules:
             self._fit_statements(module)
             for site in module.imports:
@@ -218,7 +227,7 @@ class Flattener:
             self._names[meaning] = self.namespace.claim(meaning.name, module, self._avoid[meaning])
         return self._names[meaning]
 
-    def _uses(self, module: PythonModule) -> Iterator[tuple[PythonModule, int, int, Meaning]]:
+    def _uses(self, module: PythonModule) -> Iterator[_Use]:
         project = self._project
         for mention in module.mentions:
             meaning = project.meaning(module, mention.scope, mention.name)
@@ -236,7 +245,14 @@ class Flattener:
                 is_local = mention.scope.owner(meaning.name) is not module.scope
                 if is_local and project.meaning(module, mention.scope, meaning.name) != meaning:
                     self._avoid[meaning].add(meaning.name)
-            yield module, mention.start, end, meaning
+            is_assigned = mention.is_assigned and end == mention.attributes[-1][1]
+            yield _Use(
+                module,
+                mention.start,
+                end,
+                meaning,
+                is_assigned and mention.scope is not module.scope,
+            )
 
     def _fit_statements(self, module: PythonModule) -> None:
         for header in re.finditer(r"\A#!.*|(?m:^#.*coding[:=].*)", module.text[:400]):

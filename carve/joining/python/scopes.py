@@ -49,6 +49,7 @@ class Mention:
     name: str
     start: int
     attributes: tuple[tuple[str, int], ...] = ()
+    is_assigned: bool = False  # Or deleted. This is said of the last attribute.
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class PythonModule(Module):
         if isinstance(node, (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
             inner = Scope(node, scope)
         attributes: list[tuple[str, int]] = []
+        is_assigned = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
         while isinstance(node, ast.Attribute):
             attributes.insert(0, (node.attr, self.span(node)[1]))
             node = node.value
@@ -104,7 +106,8 @@ class PythonModule(Module):
                 return self._visit(node, scope, block)
         match node:
             case ast.Name(name, context):
-                self.mentions.append(Mention(scope, name, self.span(node)[0], tuple(attributes)))
+                start = self.span(node)[0]
+                self.mentions.append(Mention(scope, name, start, tuple(attributes), is_assigned))
                 if not isinstance(context, ast.Load):
                     self._bind(scope, name)
             case ast.Import(aliases) | ast.ImportFrom(_, aliases):
