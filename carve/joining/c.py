@@ -27,7 +27,7 @@ _COMPILER = re.compile(r"(?<![\w.$/-])(?:gcc|clang|g\+\+|clang\+\+)(?:-\d+)?(?![
 _PROGRAM = re.compile(r"(?m)(?<![^\s@])\./[\w/.$()<@^-]+([^&;|$\n]*)")
 
 
-class Unit(Module):
+class SourceFile(Module):
     def __init__(self, path: str, text: str) -> None:
         super().__init__(path, text)
         found = list(_definitions(parse(self.parsable, language_of(path)), is_private=False))
@@ -38,7 +38,7 @@ class Unit(Module):
 
 def join(subject: Subject) -> list[Joined]:
     texts = subject.sources("c", "cpp")
-    files = {path: Unit(path, text) for path, text in texts.items()}
+    files = {path: SourceFile(path, text) for path, text in texts.items()}
     for includer in files.values():
         _read_includes(includer, files, subject.texts)
     included = {other for file in files.values() for _, other, _ in file.loads}
@@ -68,7 +68,7 @@ def join(subject: Subject) -> list[Joined]:
     ]
 
 
-def _read_includes(file: Module, files: dict[str, Unit], texts: Mapping[str, str]) -> None:
+def _read_includes(file: Module, files: dict[str, SourceFile], texts: Mapping[str, str]) -> None:
     for found in re.finditer(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b", file.text):
         file.replace(*found.span(), "")
     for found in _INCLUDE.finditer(file.text):
@@ -102,7 +102,7 @@ def _definitions(node: SgNode, is_private: bool) -> Iterator[tuple[str, bool]]:
                 yield word[0], is_own
 
 
-def _keep_private(unit: Unit, namespace: Namespace, units: list[Unit]) -> None:
+def _keep_private(unit: SourceFile, namespace: Namespace, units: list[SourceFile]) -> None:
     """What was private to a file must not meet another file's names."""
     headers = {word for it in reached([unit])[1:] for word in _WORD.findall(it.text)}
     renames = {name: namespace.claim(name, unit) for name in unit.private if name not in headers}
@@ -114,12 +114,12 @@ def _keep_private(unit: Unit, namespace: Namespace, units: list[Unit]) -> None:
             unit.tail.append(f"#undef {macro}")
 
 
-def _definers_first(units: list[Unit]) -> list[Unit]:
+def _definers_first(units: list[SourceFile]) -> list[SourceFile]:
     """Cuts may have taken the prototypes, which one file cannot do without in any other order."""
-    ordered: list[Unit] = []
-    seen: set[Unit] = set()
+    ordered: list[SourceFile] = []
+    seen: set[SourceFile] = set()
 
-    def add(unit: Unit) -> None:
+    def add(unit: SourceFile) -> None:
         if unit not in seen:
             seen.add(unit)
             for other in units:

@@ -30,7 +30,8 @@ PROGRAMS = {
                 def patch():
                     old, rates.count = rates.count, 40
                     return old
-                print(patch(), rates.count, rates.bump(), rates.count, shop.cart.count, shop.cart.Rate())""",
+                print(patch(), rates.count, rates.bump())
+                print(rates.count, shop.cart.count, shop.cart.Rate())""",
             "shop/__init__.py": "from .cart import *\n__all__ = ['total']",
             "shop/cart.py": """
                 from os import path
