@@ -55,6 +55,11 @@ C = Language(
             r"(?m)^(?:static |extern )?[A-Z][A-Z\d]*_[A-Z\d_]{3,}(?=\s+\w+[\s*]+\w)",
             lambda macro: "const".ljust(len(macro[0])),
         ),
+        # The same in lower case, before a function's type.
+        (
+            r"(?m)^(?:(?=\w*_)\w{5,}\s+)+(?=(?!const\b)\w+[ \t*]+\w+ ?\()",
+            lambda macros: re.sub(r"\w+", lambda it: "const".ljust(len(it[0])), macros[0]),
+        ),
         # A C++ guard, which opens or closes half a block.
         (
             r'(?m)^# *if.*__cplusplus.*\s+(?:extern "C"\s*\{|\}).*\s+# *endif',

@@ -18,6 +18,7 @@ VARIABLES = (Part.VALUE, Part.EFFECT)
 # Scopes beyond those of the outline: a method that is called, and what is taken from a module.
 CALLED, IMPORTED = "(", "<"
 _ACCESS = re.compile(r"(\w*)\??\.(?=\s*(\w+)(\s*(?:<[^<>()]*>)?\(|\.(?:call|apply|bind)\b)?)")
+_ENUM = re.compile(r"\s*(?:typedef\s+)?enum\b[^{;(]*(\{[^}]*)")
 _SELF = {"self", "this", "cls", "super"}
 # Modules that need no import.
 _BUILT_IN = re.compile(
@@ -45,6 +46,9 @@ def holder_of(unit: Unit) -> Unit:
 
 
 def keys_of(unit: Unit) -> tuple[Key, ...]:
+    is_c = unit.outline.language.family == "c" and not unit.is_scope
+    if is_c and unit.part not in wording.COMPOUND and (members := _ENUM.match(unit.text)):
+        return (*unit.keys, *((MEMBER, name) for name in re.findall(r"[{,]\s*(\w+)", members[1])))
     if unit.part is Part.FUNCTION and len(unit.names) > 1:  # One grammar names the result too.
         return tuple(key for key in unit.keys if key[1] == unit.names[0])
     if unit.keys or not wording.is_function(unit):
@@ -318,8 +322,13 @@ class Program:
         )
         return len(name) > 3 and is_like(name, set(read))
 
-    def words_in_strings(self, unit: Unit) -> Iterator[Key]:
-        """Local variables that a string names, as in "no $name here"."""
+    def hidden_uses(self, unit: Unit) -> Iterator[Key]:
+        """Variables that a string names, as in "no $name here", and names that a macro pastes."""
+        if unit.outline.language.family == "c" and not unit.arms and "##" in unit.text:
+            starts = tuple(re.findall(r"(\w{3,})\s*##", unit.text))
+            yield from [
+                key for key in self.definers if key[0] == MEMBER and key[1].startswith(starts)
+            ]
         if "$" in unit.text and unit.outline.language is not BASH:
             for word in re.findall(r"\$\{?(\w+)", header(unit)):
                 yield from (key for it in self.named(unit, word) for key in it.keys)

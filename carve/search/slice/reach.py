@@ -174,7 +174,7 @@ class Slice:
         # A line that ran and did not call a function is no likelier to do so than an idle arm is.
         call = distance + tuning.ARM * bool(ran and unit.part not in (Part.TYPE, Part.IMPORT))
         if self._distances.is_near(need, partial(self._follow, unit, distance)):
-            for key in (*unit.uses, *program.words_in_strings(unit)):
+            for key in (*unit.uses, *program.hidden_uses(unit)):
                 self._use_from(unit, key, need, call)
             for key in program.firm_uses(unit):
                 self._use(key, need, call)
@@ -428,6 +428,9 @@ class Slice:
         assert unit.parent
         owner, trait = wording.owner(unit)
         owners = [it for it in program.named(unit, owner) if it.part is not Part.IMPORT]
+        if language.is_compiled and _is_misread_function(unit):
+            for inner in (unit, *unit.descendants()):
+                self._distances.when_kept([unit.outline.root], partial(self._keep, inner))
         if unit.part in COMPOUND and (owners or trait):
             self._offer_methods(unit, owners, trait)
         elif owners and (wording.is_function(unit) or unit.keys):
@@ -496,6 +499,8 @@ class Slice:
     def _offer_setup(self, unit: Unit, distance: float) -> None:
         """A statement at the top of a file that others load."""
         program, text, language = self.program, header(unit), unit.outline.language
+        if unit.arms and not (unit.is_scope or unit.keys):  # A namespace, or text that is misread.
+            self._open(unit, distance)
         name = wording.subject(text)
         is_own = all(scope != MEMBER for scope, _ in unit.keys[:1]) or not language.is_file_scoped
         is_variable = unit.part in VARIABLES and (is_own or "exports" in text.partition("=")[0])
@@ -503,6 +508,8 @@ class Slice:
             self._await_name(unit)
             if self.roles.is_setting(unit):
                 self._with_its_holder(unit)
+                if language.is_compiled:  # Its header may hold nothing else.
+                    self._keep(unit, 0)
             if program.ran(unit) is False or not program.changes_shared_state(unit, text, False):
                 return
         made = [it for it in program.named(unit, name) if it.part in (*VARIABLES, Part.TYPE)]
@@ -551,3 +558,16 @@ class Slice:
                 self._keep(next((it for it in unit.children if it.keys), unit), 0)
                 self._must_load.append(unit.outline.path)
         return not self._distances.is_settled
+
+
+def _is_misread_function(unit: Unit) -> bool:
+    """Whether it returns, although the grammar has seen no function around it."""
+    is_callable = unit.is_scope and unit.part not in COMPOUND
+    # A directive may hold a whole file, of which only a part is misread.
+    inner = (it for it in unit.children if it.part in COMPOUND and not _is_directive(unit))
+    returns = any(it.part is Part.RETURN for it in unit.children)
+    return not is_callable and (returns or any(map(_is_misread_function, inner)))
+
+
+def _is_directive(unit: Unit) -> bool:
+    return unit.text.lstrip().startswith("#")
