@@ -230,3 +230,9 @@ SELECT round(sum(amount), 2) FROM orders WHERE id IN (SELECT id FROM orders) GRO
 
     result, _ = reduce_files({"a.sql": source}, overflows, **INPUT)
     assert len(result["a.sql"]) <= 110 and b"orders" not in result["a.sql"]
+
+
+def test_a_very_long_list_on_one_line_loses_runs_of_members(reduce_files):
+    source = f"int a[] = {{{','.join(map(str, range(2500)))}}};\n"
+    result, score = reduce_files({"a.c": source}, parses_with("a.c", b"777,", b"1555"), **INPUT)
+    assert result["a.c"].count(b",") == 1 and score.runs <= 120

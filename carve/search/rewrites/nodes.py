@@ -3,6 +3,7 @@
 The largest nodes come first. One that may yet go whole is not looked into until it has stayed.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from carve.search.assessment import Assessment
 from carve.search.edit import Edit
 from carve.search.kinds import EditKind
 from carve.search.passes.nesting import jump, lifted
+from carve.search.reading.outline import run_length
 from carve.search.rewrites.bindings import declared_name
 from carve.search.rewrites.source import (
     BRACKETS,
@@ -52,6 +54,9 @@ class _NodeEdits:
     def all(self) -> list[Edit]:
         pending = [(self.syntax.root, 1.0, tuple[bytes, ...]())]
         for parent, outer, shells in pending:
+            if run_length(len(parent.named)) > 1 and not self.survey.is_last:
+                self._delete_runs(parent, outer)
+                continue
             for node in filter(self._matters, parent.children):
                 # In nesting that repeats itself, a cut of one level stands for those of all.
                 shell, reach = self._shell(node), outer
@@ -60,6 +65,12 @@ class _NodeEdits:
                 if reach >= tuning.MIN_REACH:
                     pending.append((node, reach, (shell, *shells[: tuning.DEEP_NODES])))
         return self.edits
+
+    def _delete_runs(self, parent: SyntaxNode, reach: float) -> None:
+        """A very long list loses runs of members, until it is short enough to list them all."""
+        starts = [member.start for member in parent.named[:: run_length(len(parent.named))]]
+        for start, end in itertools.pairwise([*starts, parent.named[-1].start]):
+            self._add(kinds.LIST_MEMBER.among(len(starts)), [(start, end, b"")], reach)
 
     def _offer(self, node: SyntaxNode, reach: float) -> float:
         """Return the chance that what it holds outlasts the edits that would remove it all."""
