@@ -62,7 +62,7 @@ def locate(tree: Tree, runner: TestRunner, test: TestId, place: str = "") -> Tes
     if test.file in tree.layout:
         return test
     word = max(re.findall(r"\w+", re.split(r"[\[/]", test.name)[0])[-1:], default="").encode()
-    ending = f"/{test.file}" if test.file else ""
+    ending = f"/{test.file.removeprefix('./')}" if test.file else ""
     paths = [path for path in test_files(tree, runner) if f"/{path}".endswith(ending)]
     if test.file and len(paths) == 1:
         return TestId(paths[0], test.name)
@@ -119,7 +119,9 @@ class TestFinder:
             return None
         # Only now is there a full name, and a way to tell Django from unittest.
         runner = "django" if "System check identified " in seen.excerpt else report.runner
-        test = TestId(test.file or named[0][1].file, named[0][1].name)
+        failure, full = named[0]
+        test = TestId(test.file or full.file, full.name)
+        test = await asyncio.to_thread(locate, self._tree, RUNNERS[runner], test, failure.place)
         return Narrowed(test, replace(choice, runner=runner, tests=(test,)), seen)
 
     async def narrow(self, whole: Observation) -> Narrowed | None:

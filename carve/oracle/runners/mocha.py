@@ -35,5 +35,5 @@ RUNNER = TestRunner(
     arguments=_arguments,
     steer=lambda choice, _root: Steering({}, tuple(_arguments(choice)), "node"),
     passed=r"^  (\d+) passing",
-    notice=r"^(?:  )++1\) (?P<name>.+)$",
+    notice=r"^(?:  ){2,}+1\) (?P<name>.+)$",
 )
