@@ -79,10 +79,11 @@ def test_a_test_that_always_failed_is_not_the_target(repo, search):
     )
     commits = make_history(repo, 2, lambda number: {"test_shop.py": suite.format(number)})
     command = [sys.executable, "-m", "unittest"]
-    blocked = search(command)
+    assert search(command).first_bad == commits[2]
+    blocked = search(command, no_narrow=True)
     assert (blocked.status, blocked.first_bad) == ("inconclusive", None)
     assert "--healthy-exit-code" in blocked.reason
-    assert search(command, healthy_exit_codes=[0, 1]).first_bad == commits[2]
+    assert search(command, no_narrow=True, healthy_exit_codes=[0, 1]).first_bad == commits[2]
 
 
 def test_setup_runs_for_each_commit_and_its_failure_is_stepped_round(repo, search, tmp_path):

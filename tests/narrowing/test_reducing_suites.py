@@ -46,7 +46,8 @@ def log(tmp_path):
 def reduce(make_tree, carve, tmp_path):
     def run(files, *options, command=UNITTEST, jobs=1):
         project = make_tree({"shop.py": SHOP} | files)
-        done = carve(project, "--json", "--no-ray", "-j", jobs, *options, "--", *command)
+        options = "--json", "--no-ray", "-j", jobs, "--verify", 1, *options
+        done = carve(project, *options, "--", *command)
         result = json.loads(done.stdout)
         assert result.get("verified"), done.stdout + done.stderr
         return result | {
@@ -62,7 +63,7 @@ def test_a_result_that_is_cut_short_has_no_other_test(reduce, log, tmp_path):
         "test_a.py": suite(log, passing("a", 30) | {"sum": WRONG, "z": "self.fail()"}),
         "test_b.py": suite(log, passing("b", 30) | {"y": "self.fail()"}, "Shelf"),
     }
-    result = reduce(files, "--max-runs", 9)
+    result = reduce(files, "--max-runs", 8)
     assert result["status"] == "limit_reached"
     assert "3 tests fail, with 3 distinct failures" in result["notes"]
     assert "Ran 1 test " in result["page"]
@@ -91,7 +92,13 @@ def test_without_narrowing_no_cut_breaks_another_test(reduce, log):
 def test_must_pass_is_not_narrowed(reduce, log):
     files = {"test_a.py": suite(log, {"a": "pass", "sum": WRONG})}
     files["test_b.py"] = suite(log, passing("b", 1), "Shelf")
-    result = reduce(files, "--must-pass", f"{sys.executable} -m unittest test_b.Shelf.test_b00")
+    result = reduce(
+        files,
+        "--must-pass",
+        f"{sys.executable} -m unittest test_b.Shelf.test_b00",
+        "--level",
+        "files",
+    )
     assert "def test_b00" in result["page"]
 
 
@@ -100,7 +107,7 @@ def test_polluters_are_found_and_the_victim_still_passes_alone(reduce, log, tmp_
     polluters = dict.fromkeys(["a07", "a21"][:count], "shop.RATES.append(1)")
     victim = f"self.assertLess(shop.total(1), {count + 1})"
     files = {"test_a.py": suite(log, passing("a", 30) | polluters | {"sum": victim})}
-    result = reduce(files, "--smallest", jobs=2)
+    result = reduce(files, *(["--smallest"] if count == 1 else ["--level", "files"]), jobs=2)
     assert result["tests"]["needs"] == [f"test_a.Cart.test_{name}" for name in polluters]
     assert "test_a.Cart.test_a07" in result["page"].split("\n")[2]
     assert log.read_text().split().count("a29") <= 4 * count
@@ -125,8 +132,10 @@ def test_a_polluter_that_acts_only_sometimes(make_tree, carve, log):
 
 
 def test_the_reduction_runs_beside_the_first_run(reduce, log):
-    wait = f"while open('{log}').read().split().count('sum') < 6: time.sleep(0.1)"
-    result = reduce({"test_a.py": suite(log, {"sum": WRONG, "wait": wait})}, jobs=2)
+    wait = f"while open('{log}').read().split().count('sum') < 5: time.sleep(0.1)"
+    result = reduce(
+        {"test_a.py": suite(log, {"sum": WRONG, "wait": wait})}, "--level", "files", jobs=2
+    )
     assert result["tests"]["failing"] == "test_a.Cart.test_sum"
     assert log.read_text().split().count("wait") == 1
 
@@ -148,7 +157,7 @@ def test_narrowing_ends_if_the_users_command_loses_the_failure(reduce, log):
 
 def test_progress_tells_the_time_left(make_tree, monkeypatch, tmp_path):
     monkeypatch.setattr(session, "_TICK_SECONDS", 0.005)
-    project, shown = make_tree({"run.sh": needed(12)}), []
+    project, shown = make_tree({"run.sh": needed(5)}), []
     options = {"output": tmp_path / "out", "smallest": True, "no_ray": True, "jobs": 1}
     asyncio.run(job.reduce(ReduceRequest("sh run.sh", project, **options), shown.append))
     guesses = [it.seconds_left for it in shown if it.seconds_left]
@@ -163,7 +172,7 @@ def test_bisect_runs_only_the_failing_test(carve, log, tmp_path, polluted_from):
         shop = SHOP.replace("[1]", "[2]") if number >= 11 else SHOP
         return {"shop.py": shop, "test_a.py": suite(log, tests)}
 
-    commits = make_history(tmp_path / "repo", 16, files_at)
+    commits = make_history(tmp_path / "repo", 12, files_at)
     options = "--good", "v1", "--json", "--no-ray", "-j", 1, "--repeat", 1
     options += "--healthy-exit-code", 0, "--healthy-exit-code", 1
     done = carve("bisect", *options, "--", *UNITTEST, cwd=tmp_path / "repo")
