@@ -137,7 +137,7 @@ def test_the_reduction_runs_beside_the_first_run(reduce, log):
         {"test_a.py": suite(log, {"sum": WRONG, "wait": wait})}, "--level", "files", jobs=2
     )
     assert result["tests"]["failing"] == "test_a.Cart.test_sum"
-    assert log.read_text().split().count("wait") == 1
+    assert log.read_text().split().count("wait") == 2  # The first run, and the last check.
 
 
 def test_an_early_start_on_another_failure_is_taken_back(reduce, log):
