@@ -79,7 +79,8 @@ class Statements:
         if unit.part not in (Part.BRANCH, Part.LOOP) or self.is_other_check(unit):
             return False
         is_inline = not unit.arms or any(len(it.units) < len(it.members) for it in unit.arms)
-        return is_inline or wording.assigns(text)
+        is_label = bool(re.match(r"\s*\w+:\s", text)) and unit.outline.language.is_compiled
+        return is_inline or is_label or wording.assigns(text)
 
     def _is_fixed(self, unit: Unit, scope: Unit, text: str) -> bool:
         language, is_driver = unit.outline.language, scope in self.roles.drivers
