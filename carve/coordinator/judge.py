@@ -92,7 +92,7 @@ class Judge:
     @property
     def width(self) -> int:
         """How many candidates to judge at once. A wide pool leaves room for their checks."""
-        shared = self.pool.width // (1 + len(self._checks))
+        shared = self.pool.width // (1 + sum(bool(check.runs) for check in self._checks))
         return shared if shared >= _SHARED_WIDTH and self.sampler.may_guess else self.pool.width
 
     def change_task(self, **changes: Any) -> None:
@@ -288,8 +288,8 @@ class Judge:
                 )
                 if not (check.accepts(seen) and check.agrees(candidate, seen)):
                     return seen
-            if patient:
-                self._checks[check].expect(seen)
+                if patient:
+                    self._checks[check].expect(seen)
             return None
 
         if at_once:

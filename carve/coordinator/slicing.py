@@ -12,12 +12,14 @@ from carve.coordinator.judge import Judge
 from carve.oracle.observation import Observation
 from carve.oracle.readers.build import COMPILER, LINKER
 from carve.oracle.readers.lint import LINTER, TYPE_CHECKER
+from carve.search.clues import view_of
 from carve.search.listing import Lister
 from carve.search.slice.execution import Execution
 from carve.search.slice.files import CodeFiles, code_language
 from carve.search.slice.listing import CodeLister, DataLister, ProductLister
 from carve.search.slice.marks import Marker
 from carve.tree.delta import covers
+from carve.tree.generation import in_original
 from carve.tree.tree import Candidate, Tree
 
 _BUILD_TOOLS = (COMPILER, LINKER, TYPE_CHECKER)
@@ -26,6 +28,7 @@ _FLAKY_TRIES = 4
 _REMEMBERED_TRACES = 64
 # A cut that was rejected may have been needed only by what has gone since.
 _RETRY_AT = 0.25
+_POSITION = re.compile(r"\bline (\d+),? col(?:umn)? (\d+)")
 # How a mark ends a program when it cannot report: see the files in carve/languages.
 _TRAPPED = (99, 132, -4)
 
@@ -56,7 +59,8 @@ class Slicer:
         sighting = await self._first_sighting(history.best)
         files = self._files(sighting)
         if not files.code:
-            return await self._cut(None, sighting.seen.excerpt)
+            with self._checking(_keeps_the_bad_token(files, history.best, sighting.seen)):
+                return await self._cut(None, sighting.seen.excerpt)
         again = await self._sight(history.best)
         is_steady = _is_alike(sighting, again, bool)
         while True:
@@ -73,7 +77,10 @@ class Slicer:
         assert lister.slice
         if (data := DataLister(lister.slice, tree)).has_files:
             again = again if tree is history.whole else await self._sight(tree)
-            with self._requiring(_the_same(sighting, again), tree):
+            with (
+                self._checking(_keeps_the_bad_token(files, tree, sighting.seen)),
+                self._requiring(_the_same(sighting, again), tree),
+            ):
                 await self._cut(data, sighting.seen.excerpt)
 
     def _files(self, sighting: _Sighting) -> CodeFiles:
@@ -165,6 +172,14 @@ class Slicer:
             agrees=agrees,
             key=tree.key,
         )
+        with self._checking(check):
+            yield
+
+    @contextlib.contextmanager
+    def _checking(self, check: Check | None) -> Iterator[None]:
+        if check is None:
+            yield
+            return
         assert self._judge.pace.usual
         self._judge.add_check(check, self._judge.pace.usual)
         try:
@@ -174,6 +189,30 @@ class Slicer:
 
 
 _Rule = Callable[[Tree, Execution], bool]
+
+
+def _keeps_the_bad_token(files: CodeFiles, tree: Tree, seen: Observation) -> Check | None:
+    """A parser says the same of an empty file as of a bad token, apart from the position."""
+    positions = _POSITION.findall(seen.excerpt)
+    line, column = map(int, positions[-1]) if positions else (0, 0)
+    offsets = {}
+    for path in filter(tree.lines, {*files.opened} - {*files.code} if line else ()):
+        view = view_of(tree, path)
+        if line < len(view.lines) and (at := view.lines[line - 1] + column - 1) < view.lines[line]:
+            offsets[path] = view.start(max(at, 0))
+    # With no file named, it may be any that has such a position.
+    offsets = {path: at for path, at in offsets.items() if path in seen.excerpt} or offsets
+
+    def unless_cut(candidate: Candidate) -> Candidate | None:
+        layout = in_original(candidate.tree).layout
+        kept = (
+            path in layout and not covers(layout[path], at, at + 1) for path, at in offsets.items()
+        )
+        return candidate if all(kept) else None
+
+    return (
+        Check("the bad token", lambda _: "", change=unless_cut, runs=0, key=2) if offsets else None
+    )
 
 
 def _broke(seen: Observation) -> bool:

@@ -176,8 +176,6 @@ CLASH = EditKind(SPARE, 0.03, "", "merge")
 LATE_CLASH = EditKind(SPARE, 0.002, "after subsets", "merge")
 
 # Leaving changes out of a patch.
-NAMED_CHANGE_ALONE = EditKind(OPEN, 0.6, "named", "all other changes")
-NEEDED_CHANGE_ALONE = EditKind(OPEN, 0.4, "needed", "all other changes")
 DEPENDENT_CHANGES = EditKind(OPEN, 0.4, "dependent", "change")
 SWEPT_CHANGE = EditKind(DOUBTFUL, 0.8, "last sweep", "change")
 

@@ -178,5 +178,7 @@ NEEDED_CHANGES = 1.5
 # How many times likelier a change is to be the cause if the failure names its function, if neither
 # version ran it or opened its file, and if the first failing commit did not make it.
 NAMED_CHANGE, IDLE_CHANGE, UNOPENED_CHANGE, OTHER_COMMITS_CHANGE = 30, 0.02, 0.0005, 0.002
+# The chance that the cause needs no change beside the one function or hunk that holds it.
+SELF_CONTAINED = 0.6
 # At one time, so many of the likeliest changes are offered to be tried alone.
 KEPT_ALONE = 12

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from reducing import FAIL, contents, logged, padding, state_of
@@ -185,3 +186,14 @@ def test_check_shows_one_failure_and_lists_the_others(carve, make_tree):
     done = carve("check", source, "--", "python3", "-m", "unittest")
     locked, others = done.stdout.split("Other failures")
     assert done.returncode == 0 and "7 != 3" in locked and "8 != 3" in others
+
+
+@pytest.mark.parametrize(
+    "program", [("load.py",), ("-c", "import json; json.load(open('in.json'))")]
+)
+def test_a_malformed_file_keeps_its_bad_token(reduce, make_tree, program):
+    """An empty file gives the same "Expecting value"."""
+    files = {"in.json": "[\n" + "  1,\n" * 20 + "  oops,\n  0\n]\n"}
+    source = make_tree(files | {"load.py": "import json\njson.load(open('in.json'))\n"})
+    done = reduce(source, "--", sys.executable, "-S", *program).verified()
+    assert "  oops," in done.lines("in.json") and len(done.lines("in.json")) <= 4

@@ -32,7 +32,6 @@ from carve.tree.snapshot import Entry, Kind, Snapshot
 from carve.tree.tree import Tree
 
 _WIDTH = 9  # Of a line that stands for a change.
-_SELF_CONTAINED = 0.6
 _LEAVE_OUT, _KEEP_ONLY, _DEPENDENT, _SWEEP = range(4)
 
 
@@ -236,7 +235,7 @@ class _Listing:
             chances |= {it: share * it.weight / sum(h.weight for h in hunks) for it in hunks}
         untried = (it for it in chances if it.id(_KEEP_ONLY) not in rejected)
         for group in heapq.nlargest(tuning.KEPT_ALONE, untried, key=chances.__getitem__):
-            kind = _alone(_SELF_CONTAINED * chances[group])
+            kind = _alone(tuning.SELF_CONTAINED * chances[group])
             kept = self._dependencies.with_needs(self._left_of(group.numbers))
             others = [number for number in self._left if number not in kept]
             for edit in self._edit(group.id(_KEEP_ONLY), kind, others):
