@@ -1,18 +1,24 @@
 BIN := .venv/bin
+# These start clusters, compilers and whole reductions of suites.
+SLOW := tests/cluster tests/mcp_server tests/narrowing tests/test_installed.py \
+	tests/slice/test_languages_sliced.py tests/reduce/test_reduce_one_file.py
 
-.PHONY: venv demo test lint test-runners test-hosts validate-deploy bench
+.PHONY: venv demo test lint test-slow test-runners test-hosts validate-deploy bench
 
 venv:
 	@.ci/venv
+	@# The tests start carve hundreds of times, and PYTHONDONTWRITEBYTECODE may be set.
+	@$(BIN)/python -m compileall -q carve
 
 demo: venv
 	$(BIN)/carve docs/examples/invoice --force -- "$(CURDIR)/$(BIN)/python" -m unittest discover -s tests
 	@cat carve-out/REPRO.md
 
 test: venv
-	@# The tests start carve hundreds of times, and PYTHONDONTWRITEBYTECODE may be set.
-	@$(BIN)/python -m compileall -q carve
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 $(addprefix --ignore=,$(SLOW))
+
+test-slow: venv
+	$(BIN)/pytest -q -n 2 $(SLOW)
 
 lint: venv
 	$(BIN)/ruff check .

@@ -23,6 +23,9 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     for name in ("CARVE_STORE", "CARVE_ADDRESS", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
+    # Under `make test`, a test's own make would take itself for a nested one, and say so.
+    for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(autouse=True)

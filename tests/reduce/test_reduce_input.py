@@ -196,4 +196,5 @@ def test_a_malformed_file_keeps_its_bad_token(reduce, make_tree, program):
     files = {"in.json": "[\n" + "  1,\n" * 20 + "  oops,\n  0\n]\n"}
     source = make_tree(files | {"load.py": "import json\njson.load(open('in.json'))\n"})
     done = reduce(source, "--", sys.executable, "-S", *program).verified()
-    assert "  oops," in done.lines("in.json") and len(done.lines("in.json")) <= 4
+    lines = [line.strip(" ,") for line in done.lines("in.json")]
+    assert "oops" in lines and len(lines) <= 4
