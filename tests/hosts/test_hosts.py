@@ -58,6 +58,7 @@ def test_a_reduction_survives_a_killed_node_and_a_partition_and_uses_a_new_node(
         sleep 0.1; sh check.sh
     """
     options = ("--address", "head:6379", "--timeout", "5m", "-o", network.disk / "out")
+    options += ("--writable", network.disk / "home")
     with carve_on(network, "head", tmp_path, source, *options, "--", "sh", "-c", script) as run:
         stalls = [network.files(name) / "home/stalled" for name in ("killed", "severed")]
         wait_for(lambda: all(map(os.path.exists, stalls)) or run.process.poll() is not None, 180)
