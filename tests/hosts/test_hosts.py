@@ -111,6 +111,7 @@ def test_the_ray_jobs_entry_point(network, worker, address):
     source = place(network, "head", "job", files)
     entrypoint = yaml.safe_load((DEPLOY / "kuberay/rayjob.yaml").read_text())["spec"]["entrypoint"]
     entrypoint = entrypoint.replace("/project", ". --keep Makefile --expect 'four needles'")
+    entrypoint = entrypoint.replace("--keep", "--smallest --keep")
     entrypoint = entrypoint.replace("--address auto", address)
     submit = ("ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--working-dir", source)
     done = subprocess.run(
