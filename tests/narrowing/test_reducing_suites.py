@@ -10,6 +10,7 @@ from reduce.reducing import needed
 
 from carve.commands import session
 from carve.commands.reduce import job
+from carve.coordinator.journal import Journal
 from carve.options.requests import ReduceRequest
 
 UNITTEST = (sys.executable, "-m", "unittest")
@@ -155,11 +156,16 @@ def test_narrowing_ends_if_the_users_command_loses_the_failure(reduce, log):
     assert "def weigh" in result["page"]
 
 
-def test_progress_tells_the_time_left(make_tree, monkeypatch, tmp_path):
+def test_progress_tells_the_time_left(make_tree, monkeypatch, tmp_path, log):
+    # A clock that counts runs, so that the machine's speed plays no part.
+    log.touch()
+    monkeypatch.setattr(Journal, "seconds", property(lambda _: log.stat().st_size))
+    monkeypatch.setattr(session, "_TICKS_PER_GUESS", 1)
     monkeypatch.setattr(session, "_TICK_SECONDS", 0.005)
     project, shown = make_tree({"run.sh": needed(5)}), []
     options = {"output": tmp_path / "out", "smallest": True, "no_ray": True, "jobs": 1}
-    asyncio.run(job.reduce(ReduceRequest("sh run.sh", project, **options), shown.append))
+    request = ReduceRequest(f"echo >>{log}; sleep 0.02; sh run.sh", project, **options)
+    asyncio.run(job.reduce(request, shown.append))
     guesses = [it.seconds_left for it in shown if it.seconds_left]
     assert 0 < guesses[-1] < max(guesses)
 
