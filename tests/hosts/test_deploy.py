@@ -171,5 +171,5 @@ def test_a_nightly_job_is_green_then_red_and_resumes(tmp_path, make_tree, servic
     assert night("no-such-command", "5m")[0].returncode == 1
     green = step("git rev-parse HEAD").stdout.strip()
     assert_passes(step(f"echo new >broken.txt && {commit}"))
-    third, proven = night("! grep new broken.txt", "5m")
+    third, proven = night("! grep -s new *.txt", "5m")
     assert (third.returncode, proven["proof"]["good"]) == (1, green)
