@@ -8,6 +8,7 @@ on merging alone only when a clash has become likely. Sets of wins are bit masks
 import bisect
 import functools
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -50,6 +51,8 @@ class Merger:
         self._wins: list[Win] = []  # Those that some run under way may lack.
         self._next_bit = 1
         self._clashing: list[int] = []
+        # For sets of wins that probes were built on: how much likelier their failures make a clash.
+        self._doubts: dict[int, float] = {}
         self._head = (0, tree)
         self._known_chances: list[float] | None = None
         self._parsed = 0
@@ -152,6 +155,7 @@ class Merger:
             self.pending.append(self._wins[-1])
             mask |= self._next_bit
             self._next_bit <<= 1
+        self._doubts = {built: odds for built, odds in self._doubts.items() if built & ~mask}
         self._clashing = [clash for clash in self._clashing if clash & ~mask]
         if not self.best_mask & ~mask or candidate.size < self.best.size:
             lost = [win for win in self._wins if win.bit & self.best_mask & ~mask]
@@ -159,6 +163,12 @@ class Merger:
             self.pending = [win for win in lost + self.pending if not win.bit & mask]
             self._head = (mask, self.best)
             self._give_up_clashing()
+
+    def probe_failed(self, mask: int, chance: float) -> None:
+        """On top of wins that clash every probe fails, so each failure is a sign of a clash."""
+        if mask & ~self.best_mask:
+            self._known_chances = None
+            self._doubts[mask] = self._doubts.get(mask, 1) / max(0.05, 1 - chance)
 
     def merge_failed(self, mask: int) -> None:
         if (subsets := self._subsets) and mask in subsets.masks:
@@ -214,6 +224,7 @@ class Merger:
         self._wins.remove(win)
         self.given_up.append(win)
         self._clashing = [clash for clash in self._clashing if not clash & win.bit]
+        self._doubts = {mask: odds for mask, odds in self._doubts.items() if not mask & win.bit}
 
     def forget(self, running: Iterable[int]) -> None:
         """Let go of the wins that every run under way has."""
@@ -229,15 +240,17 @@ class Merger:
         """For each prefix of the pending wins: the chance that it reproduces."""
         if self._known_chances is not None:
             return self._known_chances
-        chances, mask, fine = list[float](), self.best_mask, 1.0
+        priors, chances, mask, fine = list[float](), list[float](), self.best_mask, 1.0
         for win in self.pending:
             mask |= win.bit
             fine *= 1 - self._odds.risk(win.kind)
             if any(clash & mask == clash for clash in self._clashing):
                 # Given that one of the wins up to here clashes.
-                chances = [(chance - fine) / (1 - fine) for chance in chances]
+                chances = [(prior - fine) / (1 - fine) for prior in priors]
                 break
-            chances.append(fine)
+            doubt = math.prod(odds for built, odds in self._doubts.items() if not built & ~mask)
+            priors.append(fine)
+            chances.append(fine / (fine + (1 - fine) * min(doubt, 1e6)))
         self._known_chances = chances + [0] * (len(self.pending) - len(chances))
         return self._known_chances
 

@@ -161,6 +161,8 @@ class Search:
             self._awaits_trace = False
             if reproduced and trace:
                 self.learn(candidate.tree, trace)
+            elif not reproduced:
+                merger.probe_failed(proposal.mask, 1)
         elif reproduced:
             merger.succeeded(proposal.mask, candidate, proposal.edits)
             if merger.best.key == candidate.key and output:
@@ -171,6 +173,7 @@ class Search:
                 self._clues.forget_trace()
                 self._traced_lines, self._awaits_trace = sys.maxsize, True
         elif group:
+            merger.probe_failed(proposal.mask, group.chance)
             self._blame(group.edits, proposal.mask, candidate.base, output)
         else:
             merger.merge_failed(proposal.mask)

@@ -51,3 +51,20 @@ def test_a_wide_pool_settles_many_clashes_in_few_rounds(reduce_files):
     result, score = reduce_files({"input.txt": b"\n".join(lines) + b"\n"}, oracle, slots=256)
     assert result["input.txt"].count(b"\n") == 30
     assert score.rounds <= 21
+
+
+@pytest.mark.parametrize("spares", range(4))
+def test_few_runs_are_built_on_a_clash(reduce_files, spares):
+    """Either large file can go, and not both. Every probe on top of both cuts fails."""
+    needed = [f"needed {number}".encode() for number in range(40)]
+    files = {f"spare-{number}.txt": b"spare\n" * 50 for number in range(spares)}
+    files |= {"left.txt": b"side\n" * 500, "right.txt": b"side\n" * 500}
+    wasted = []
+
+    def oracle(files):
+        has_a_side = b"side" in files.get("left.txt", b"") + files.get("right.txt", b"")
+        wasted.append(not has_a_side)
+        return has_a_side and set(needed) <= set(files.get("input.txt", b"").splitlines())
+
+    reduce_files(files | {"input.txt": b"\n".join(needed) + b"\n"}, oracle, slots=2, jitter=0.3)
+    assert sum(wasted) < len(needed)
