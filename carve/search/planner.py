@@ -185,17 +185,18 @@ class Planner:
             is_outlier = (
                 risk * gain > 3 * edit.gain and risk * len(members) > 5 * load and risk > 0.01
             )
-            if members and (load + risk > limit or is_outlier):
+            added = _with_needs([edit], risks, members)
+            # With all that it needs, it could make up the very group that failed.
+            is_whole = is_split and len(added) > 1 and len(members) + len(added) >= len(edits)
+            if members and (load + risk > limit or is_outlier or is_whole):
                 groups.append(Group(list(members), list(members.values())))
                 members, load, gain = {}, 0.0, 0.0
-            closure = [edit]
-            for member in closure:
-                if member not in members:
-                    members[member] = risks[member.id]
-                    load += risks[member.id]
-                    gain += member.gain
-                    closure += [other for other in member.needs if other.id in risks]
-            placed.update(closure)
+                added = _with_needs([edit], risks)
+            for member in added:
+                members[member] = risks[member.id]
+                load += risks[member.id]
+                gain += member.gain
+            placed.update(added)
             subjects.add(edit.subject)
         return [*groups, Group(list(members), list(members.values()))] if members else groups
 
@@ -321,12 +322,14 @@ def _needing_all(edits: list[Edit]) -> Edit | None:
     return last if len(closure) == len(edits) else None
 
 
-def _with_needs(edits: list[Edit], offered: Container[int]) -> list[Edit]:
-    """These edits, and all that are on offer and must go with them."""
+def _with_needs(
+    edits: list[Edit], offered: Container[int], held: Container[Edit] = ()
+) -> list[Edit]:
+    """These edits, and all that are on offer and must go with them, beyond those `held`."""
     closure, seen = list(edits), set(edits)
     for edit in closure:
         for other in edit.needs:
-            if other not in seen and other.id in offered:
+            if other not in seen and other not in held and other.id in offered:
                 seen.add(other)
                 closure.append(other)
     return closure

@@ -7,7 +7,11 @@ import statistics
 import pytest
 
 from carve.oracle.observation import Trace
-from carve.search.kinds import SWEPT_LINE
+from carve.search.clues import Blame
+from carve.search.edit import Edit
+from carve.search.kinds import NOT_DEPENDED_ON, SWEPT_LINE, UNUSED_FUNCTION
+from carve.search.odds import Odds
+from carve.search.planner import Planner
 from carve.search.search import Search
 from carve.search.settings import Level, Settings
 
@@ -129,3 +133,15 @@ def test_a_probe_that_hangs_does_not_hold_up_the_last_sweep(tree_of):
         tree = proposal.candidate.tree
         search.tell(proposal, oracle({path: tree.read(path) for path in tree.layout}))
     assert SWEPT_LINE.what in kinds and not search.finished
+
+
+def test_a_failed_group_is_split_even_if_most_of_it_goes_only_together():
+    alone = Edit(100, UNUSED_FUNCTION, "a.py", ((0, 1, b""),), 2)
+    ring = [Edit(at, NOT_DEPENDED_ON, "a.py", ((at, at + 1, b""),), 1) for at in range(1, 60)]
+    for edit in ring:
+        edit.needs = [other for other in ring if other is not edit]
+    planner = Planner(Odds(), {})
+    planner.offer([alone, *ring], 1000, is_last=False, is_wide=False)
+    planner.failed([alone, *ring], 1000, Blame())
+    groups = planner.groups(set(), slots=2, width=2)
+    assert sorted(len(group.edits) for group in groups) == [1, len(ring)]
