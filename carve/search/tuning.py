@@ -68,20 +68,22 @@ MIN_TRACED_LINES = 60
 
 # The slice
 
-# Code that never ran stays if it is no further than this from what did, counted in conditions that
-# a fix would have to turn. These trade lines for results that pass once the fault is put right.
-FARTHEST = 1.5
+# Code that never ran stays if it is no further than this from what did. A distance is like the
+# logarithm of the chance that a fix needs it. These trade lines for results that pass with the fix.
+FARTHEST = 2.0
 # A slice with fewer lines than this can afford to keep what lies further out.
 SMALL_SLICE = 400
-# What it costs to enter an arm, and on top of that one which ends in an error that no test expects.
-ARM, ERROR_ARM = 1.0, 1.5
-# To enter a function; a method whose name others share; and one that only the language would call.
-CALL, NAMESAKE, CALLED_UNSEEN = 0.25, 0.5, 1.5
-# For each arm of a long chain of conditions that never ran, up to so many; and for a name that is
-# only mentioned, where it would have to be called or imported.
-DISPATCH, LONGEST_DISPATCH, MENTION = 0.2, 8, 1.0
-# An arm that is this much further out still, and has so many lines, gives way to a stub.
-STUB_MARGIN, STUB_LINES = 1.0, 4
+# What it costs to enter an arm whose condition went the other way, and one whose condition was
+# never tested. On top of that, one which ends in an error that no test expects.
+ARM, UNTESTED_ARM, ERROR_ARM = 1.25, 0.25, 1.0
+# To enter a function; a method that only the language would call; and a name that is only
+# mentioned, where it would have to be called or imported.
+CALL, CALLED_UNSEEN, MENTION = 0.05, 0.6, 1.0
+# For each doubling of the lines that it would add, of the methods that share its name, and of the
+# arms that it is one of.
+SIZE, NAMESAKES, DISPATCH = 0.1, 0.1, 0.2
+# An arm that is too far out gives way to a stub if it has so many lines.
+STUB_LINES = 3
 # Of a registry with no more entries than this, all stay.
 SMALL_REGISTRY = 12
 # After so many, the build is taken to refuse stubs, as one does that allows no unused parameter.

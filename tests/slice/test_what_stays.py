@@ -94,6 +94,17 @@ class Money:
 assert Money() == Money()
 """,
     },
+    "what only a type checker reads": {
+        "lib.py": """\
+from typing import TYPE_CHECKING #goes
+if TYPE_CHECKING: #goes
+    from decimal import Decimal #goes
+def half(n):
+    part: Decimal = n // 2
+    return part
+""",
+        "main.py": "from lib import half\nassert half(3) == 2\n",
+    },
     "assignments that were meant for another variable": {
         "main.py": """\
 class Cart:
@@ -237,15 +248,60 @@ def test_a_tools_input_is_no_running_code(sliced):
     assert left["a.py"].split() == ["return", "BAD"]
 
 
+# With so many lines that run, a slice no longer keeps all that its names lead to.
+PADDING = "".join(f"    total += {n}\n" for n in range(400))
+
+
+def nested(depth, statements, indent=1):
+    arms = "".join(f"{'    ' * (indent + at)}if total > {at}:\n" for at in range(depth))
+    return arms + "".join(f"{'    ' * (indent + depth)}{it}\n" for it in statements)
+
+
 def test_a_large_slice_stubs_what_is_far_from_all_that_ran(sliced):
-    padding = "".join(f"    total += {n}\n" for n in range(400))
-    deep = "".join(f"                total -= {n}\n" for n in range(5))
-    arms = "    if flag:\n        if total:\n            if total > 1:\n"
-    main = (
-        f"def add(flag):\n    total = 0\n{padding}{arms}{deep}    return total\nassert not add(0)\n"
-    )
-    _, left = sliced({"main.py": main})
-    assert left["main.py"] == main.replace(deep, 16 * " " + 'raise NotImplementedError("cut")\n')
+    deep = nested(8, [f"total -= {n}" for n in range(5)], indent=2)
+    main = f"def add(flag):\n    total = 0\n{PADDING}    if flag:\n{deep}    return total\n"
+    _, left = sliced({"main.py": main + "assert not add(0)\n"})
+    assert f"{PADDING}    if flag:\n        if total > 0:\n" in left["main.py"]
+    assert left["main.py"].count('raise NotImplementedError("cut")') == 1
+    assert "-=" not in left["main.py"]
+
+
+# Each has what a module defines, and what a function does with that after it has crashed.
+AFTER_THE_CRASH = {
+    "arms that were never tested": ("def last(n):\n    return 7\n", nested(4, ["return last(1)"])),
+    "an object that is called": (
+        "class Rule:\n    def __call__(self):\n        return 7\nRULE = Rule()\n",
+        "    return RULE()\n",
+    ),
+    "a method whose name is put together": (
+        "class Walk:\n    def go(self, kind):\n        return getattr(self, 'visit_' + kind)()\n"
+        "    def visit_leaf(self):\n        return 7\n",
+        "    return Walk().go('le' + 'af')\n",
+    ),
+    "a method that only a library calls": (
+        "import json\nclass Seven(json.JSONEncoder):\n"
+        "    def default(self, it):\n        return 7\n",
+        "    return int(json.dumps(object(), cls=Seven))\n",
+    ),
+    "an import that only a list names": (
+        "from math import floor\nEXPORTED = [\n    'floor',\n]\n",
+        "    return eval(EXPORTED[0] + '(7.5)')\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", AFTER_THE_CRASH)
+def test_a_large_slice_passes_with_the_fix_of_an_early_crash(case, sliced, tmp_path):
+    definitions, rest = AFTER_THE_CRASH[case]
+    unused = "def unused():\n    return 0\n"
+    add = f"def add():\n    total = 0\n{PADDING}    total += int('x')\n{rest}"
+    main = "from lib import add\nassert add() == 7\n"
+    _, left = sliced({"lib.py": definitions + unused + add, "main.py": main})
+    assert "unused" not in left["lib.py"]
+    (fixed := tmp_path / "fixed").mkdir()
+    for path, text in left.items():
+        (fixed / path).write_text(text.replace("int('x')", "1"))
+    subprocess.run(PYTHON, shell=True, cwd=fixed, check=True)
 
 
 def test_smallest_says_that_the_cause_is_unchecked_also_when_it_is_resumed(make_tree, tmp_path):

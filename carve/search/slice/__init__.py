@@ -9,6 +9,8 @@ roles.py       which code is a test, and which test fails
 statements.py  whether anything can depend on a statement
 registries.py  what is found through a registry, and not by its name
 distances.py   marking units outwards from what ran
+uses.py        which definitions stay because kept code names them
+contents.py    what stays of all that a kept file, type or function holds
 reach.py       what stays: all that ran for the failure, and what a fix would soon need
 listing.py     the rest, as edits for the search
 """

@@ -5,17 +5,23 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from carve.search import tuning
 from carve.search.reading.outline import Unit
-from carve.search.slice.wording import header, is_statement
+from carve.search.slice.program import Program
+from carve.search.slice.wording import count_lines, header, is_statement
 
 
 class Distances:
     """Owns how far each kept unit is, and all that waits for a unit or for a wider limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self.of: dict[Unit, float] = {}
+        self.opened: dict[Unit, float] = {}  # With the distance of what they hold.
+        self.inner: dict[Unit, float] = {}  # The distances inside functions follow from theirs.
+        self.ties: dict[Unit, set[Unit]] = {}  # Each would stay if one of the others did.
         self._farthest = tuning.FARTHEST
         self._lines = 0
         self._order = itertools.count()
@@ -27,12 +33,33 @@ class Distances:
     def is_settled(self) -> bool:
         return not self._unfollowed
 
-    def lower(self, unit: Unit, distance: float) -> bool:
+    def keep(self, unit: Unit, distance: float) -> None:
+        if unit in self.inner:
+            distance = self.inner[unit]
+        elif unit.is_scope and self._program.was_called(unit):
+            distance = 0
+        if self._lower(unit, distance) and unit.parent and unit.parent not in self.of:
+            self.keep(unit.parent, distance)
+
+    def keep_if_near(self, unit: Unit, distance: float) -> None:
+        """For what may not be needed at all. The larger it is, the nearer it must be."""
+        price = distance + tuning.SIZE * math.log2(self._program.size(unit))
+        # A compiler could insist on it.
+        if self._program.is_compiled(unit) or self.is_near(
+            price, partial(self.keep, unit, distance)
+        ):
+            self.keep(unit, distance)
+
+    def tie(self, unit: Unit, others: Iterable[Unit]) -> None:
+        self.ties[unit] = tied = set(others)
+        self.when_kept(sorted(tied, key=lambda it: it.id), partial(self.keep, unit))
+
+    def _lower(self, unit: Unit, distance: float) -> bool:
         """Say whether this is nearer than the unit was."""
         if distance >= self.of.get(unit, math.inf):
             return False
         if unit not in self.of and unit.parent and is_statement(unit):
-            self._lines += sum(bool(line.strip()) for line in header(unit).splitlines())
+            self._lines += count_lines(header(unit))
         self.of[unit] = distance
         heapq.heappush(self._unfollowed, (distance, next(self._order), unit))
         return True

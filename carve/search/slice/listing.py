@@ -17,9 +17,10 @@ from carve.search.reading.names import KEYWORD, MEMBER, QUOTED, stem_of
 from carve.search.reading.outline import Body, Unit
 from carve.search.settings import Level
 from carve.search.slice import wording
+from carve.search.slice.contents import STUB
 from carve.search.slice.files import CodeFiles, code_language
 from carve.search.slice.program import scope_of
-from carve.search.slice.reach import STUB, Slice, deletion_id
+from carve.search.slice.reach import Slice, deletion_id
 from carve.search.survey import Stage, Survey
 from carve.tree.snapshot import Kind, Role, parent_of
 from carve.tree.tree import Tree
@@ -136,13 +137,13 @@ class _Edits:
         cut, program = self.slice, self.slice.program
         for top, edit in self.edits.items():
             needed: set[Unit] = set()
-            is_inert = top.body in cut.stubs and not cut.is_compiled(top)
+            is_inert = top.body in cut.stubs and not program.is_compiled(top)
             pending = [] if is_inert else [top]
             if wording.only_declares(top) and top.names:
                 needed.update(program.callables[top.names[0]])
             for unit in pending:
                 is_idle = unit.is_scope and program.was_called(unit) is False
-                runs = cut.is_compiled(unit) or not is_idle
+                runs = program.is_compiled(unit) or not is_idle
                 pending += (it for it in unit.children if runs or not wording.is_statement(it))
                 for key in unit.uses:
                     definers = program.definers.get(key, ()) if key[0] != KEYWORD else ()

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 
 from carve.languages.bash import BASH
 from carve.languages.language import Part
-from carve.search.reading.names import MEMBER, WEAK_SCOPES, WORD
+from carve.search import tuning
+from carve.search.reading.names import MEMBER, QUOTED, WEAK_SCOPES, WORD
 from carve.search.reading.outline import Key, Outline, Unit
 from carve.search.slice import wording
 from carve.search.slice.execution import Execution
-from carve.search.slice.wording import Call, header, is_statement, parts_of
+from carve.search.slice.wording import Call, header, is_statement, parts_of, statement_of
 
 VARIABLES = (Part.VALUE, Part.EFFECT)
 # Scopes beyond those of the outline: a method that is called, and what is taken from a module.
@@ -26,6 +27,8 @@ _BUILT_IN = re.compile(
 )
 _SHARES = re.compile(r"\s*(?:global|nonlocal|static|export)\b")
 _NAME_OF_FUNCTION = re.compile(r"(\w+)\s*\(")
+_BASE = re.compile(r"(?:[(,<]|extends)\s*(?:\w+\.)*([A-Z]\w+)\b(?!\.)")
+_INERT_BASE = re.compile(r"ABC|Generic|Protocol|NamedTuple|\w*(?:Enum|Error|Exception|TestCase)")
 _DEEPEST_CALL = 25
 
 
@@ -45,6 +48,21 @@ def holder_of(unit: Unit) -> Unit:
     return holder
 
 
+def is_entry(unit: Unit) -> bool:
+    """Whether it is one of many things, more than plain values, that a table files under names."""
+    table = unit.parent
+    return bool(
+        unit.part is Part.ITEM
+        and table
+        and table.part in VARIABLES
+        and not holder_of(table).parent
+        and len(table.children) > tuning.SMALL_REGISTRY
+        and unit.names
+        and len(unit.names[0]) > 2
+        and (unit.lines > 1 or "(" in unit.text)
+    )
+
+
 def keys_of(unit: Unit) -> tuple[Key, ...]:
     is_c = unit.outline.language.family == "c" and not unit.is_scope
     if is_c and unit.part not in wording.COMPOUND and (members := _ENUM.match(unit.text)):
@@ -60,13 +78,15 @@ def keys_of(unit: Unit) -> tuple[Key, ...]:
 class Program:
     """Answers questions about the outlines that it is given. It decides nothing."""
 
-    def __init__(self, execution: Execution) -> None:
-        self.execution = execution
+    def __init__(self, execution: Execution, checks_types: bool) -> None:
+        self.execution, self.checks_types = execution, checks_types
         self.definers: dict[Key, list[Unit]] = defaultdict(list)
         self.callables: dict[str, list[Unit]] = defaultdict(list)  # Functions and types.
         self._changes_shared: dict[tuple[Unit, bool], bool] = {}
         self.ran = functools.cache(self._ran)
         self.was_called = functools.cache(self._was_called)
+        self.has_foreign_base = functools.cache(self._has_foreign_base)
+        self.size = functools.cache(self._size)
 
     def add(self, outline: Outline) -> None:
         for unit in outline.units[1:]:
@@ -95,6 +115,27 @@ class Program:
             return self.execution.ran(path, unit.anchor + 1, unit.span[1])
         first, last = min(arm[0].text[0] for arm in arms), max(arm[-1].text[1] for arm in arms)
         return self.execution.ran(path, first, last)
+
+    def is_compiled(self, unit: Unit) -> bool:
+        """Whether every name in it must be defined, even if it never runs."""
+        language = unit.outline.language
+        return language.is_compiled or (language.erases_types and self.checks_types)
+
+    def statement_ran(self, unit: Unit) -> bool:
+        """A definition's own text runs with what holds it, whether or not it is called."""
+        unit = statement_of(unit)
+        if scope_of(unit).parent is None and not self.execution.watches(unit.outline.path):
+            return self.execution.was_opened(unit.outline.path)
+        if unit.part in (Part.FUNCTION, Part.TYPE) and not scope_of(unit).parent:
+            return True
+        ran = self.ran(unit)
+        return self.was_called(scope_of(unit)) is not False if ran is None else ran
+
+    def was_built(self, kind: Unit) -> bool | None:
+        """Whether a type had an object. One with no constructor of its own leaves no trace."""
+        names = (it.names[0] for it in kind.children if it.names and wording.is_function(it))
+        has_constructor = any(map(wording.CONSTRUCTOR.fullmatch, names))
+        return self.was_called(kind) or (False if has_constructor else None)
 
     def named(self, unit: Unit, name: str) -> list[Unit]:
         """The definitions that a bare name in this statement can mean."""
@@ -177,6 +218,11 @@ class Program:
                     if it.part is Part.TYPE and it not in found
                 ]
         return found[1:]
+
+    def _has_foreign_base(self, kind: Unit) -> bool:
+        """Whether it inherits from a library, which may call methods that no code here names."""
+        bases = (name for it in (kind, *self.bases(kind)) for name in _BASE.findall(header(it)))
+        return any(name not in self.callables and not _INERT_BASE.fullmatch(name) for name in bases)
 
     def reaching(self, user: Unit, definers: list[Unit]) -> list[Unit]:
         """Of the assignments to one variable, those whose value this statement can see."""
@@ -304,6 +350,16 @@ class Program:
                 yield holder
             holder = holder.parent
 
+    def _size(self, unit: Unit) -> int:
+        """About how many lines of code come with a definition. Methods and entries come singly."""
+        if unit.part is Part.IMPORT:
+            origins = (it for name in unit.names for it in self.origins(unit, name))
+            return max(map(self.size, origins), default=1)
+        inner = (it for it in unit.children if it.part is not Part.COMMENT and is_statement(it))
+        fields = (it for it in inner if unit.part is not Part.TYPE or not wording.is_function(it))
+        entries = sum(map(self.size, filter(is_entry, unit.children)))
+        return max(1, wording.count_lines(header(unit)) - entries + sum(map(self.size, fields)))
+
     def seems_misnamed(self, unit: Unit) -> bool:
         """Whether an assignment that nothing reads may have been meant for another variable."""
         scope, name = scope_of(unit), unit.names[0]
@@ -329,6 +385,8 @@ class Program:
             yield from [
                 key for key in self.definers if key[0] == MEMBER and key[1].startswith(starts)
             ]
+        if unit.part is Part.ITEM and not scope_of(unit).parent:  # As in a list of exports.
+            yield from ((unit.outline.path, name) for scope, name in unit.uses if scope == QUOTED)
         if "$" in unit.text and unit.outline.language is not BASH:
             for word in re.findall(r"\$\{?(\w+)", header(unit)):
                 yield from (key for it in self.named(unit, word) for key in it.keys)

@@ -13,23 +13,10 @@ from carve.search.reading.names import MEMBER, QUOTED
 from carve.search.reading.outline import Key, Unit
 from carve.search.slice import wording
 from carve.search.slice.program import VARIABLES, Program, holder_of, is_like
+from carve.search.slice.roles import Roles
 
 _REGISTERS_HEIRS = re.compile(r"__init_subclass__|metaclass\s*=|\binherited\b")
-
-
-def is_entry(unit: Unit) -> bool:
-    """Whether it is one of many things, more than plain values, that a table files under names."""
-    table = unit.parent
-    return bool(
-        unit.part is Part.ITEM
-        and table
-        and table.part in VARIABLES
-        and not holder_of(table).parent
-        and len(table.children) > tuning.SMALL_REGISTRY
-        and unit.names
-        and len(unit.names[0]) > 2
-        and (unit.lines > 1 or "(" in unit.text)
-    )
+_PREFIX = re.compile(r"_*[a-z]+(?:_|(?=[A-Z]))")
 
 
 class Registries:
@@ -38,6 +25,7 @@ class Registries:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._entries: dict[Unit, list[Unit]] = defaultdict(list)
+        self._handlers: dict[tuple[Unit, str], int] = {}
 
     def add_entry(self, unit: Unit) -> None:
         assert unit.parent
@@ -56,6 +44,20 @@ class Registries:
         for base in program.bases(unit) if unit.part is Part.TYPE else ():
             if (MEMBER, "__subclasses__") in named or _REGISTERS_HEIRS.search(base.text):
                 self._entries[base].append(unit)
+
+    def handlers_like(self, method: Unit, roles: Roles) -> int:
+        """How many methods there are like `visit_Name`, if something puts such names together."""
+        is_named = roles.is_named
+        prefix = _PREFIX.match(method.names[0]) if method.names and not is_named(method) else None
+        if not prefix:
+            return 0
+        key = (holder_of(method), prefix[0])
+        if key not in self._handlers:
+            family = [it for it in key[0].children if "".join(it.names).startswith(key[1])]
+            is_found = any(self._program.was_called(it) and not is_named(it) for it in family)
+            is_spelt = key[1].endswith("_") and (QUOTED, key[1]) in roles.named
+            self._handlers[key] = len(family) * (is_found or is_spelt)
+        return self._handlers[key]
 
     def due(self, kept: Container[Unit], wanted: Callable[[], set[str]]) -> Iterator[Unit]:
         """All of a small registry, and of a large one what is named like something wanted."""

@@ -1,6 +1,7 @@
 """Whether anything can depend on a statement of a function or a script."""
 
 import functools
+import math
 import re
 
 from carve.languages.bash import BASH
@@ -93,7 +94,9 @@ class Statements:
             return not is_driver
         if self.program.ran(unit) is False or self.program.was_called(scope) is False:
             return True  # Only a fix would run it, and nothing says what that will need.
-        return (not is_driver and wording.is_check(unit)) or self._reflects(scope)
+        if not is_driver and (wording.is_check(unit) or self.was_cut_short(unit)):
+            return True
+        return self._reflects(scope)
 
     @functools.cache  # noqa: B019
     def _reflects(self, scope: Unit) -> bool:
@@ -254,26 +257,39 @@ class Statements:
         assert holder
         if unit.part is Part.CLAUSE:
             return 0
+        earlier = unit.body.units[: unit.body.units.index(unit)] if unit.body else []
+        if program.ran(holder) and (before := next(filter(program.ran, reversed(earlier)), None)):
+            # After an exception the rest is sure to run. After an early return it is like an arm.
+            exits = [
+                it for it in before.descendants() if it.part is Part.RETURN and program.ran(it)
+            ]
+            is_error = all(map(wording.gives_up, exits))
+            return bool(exits) * (tuning.UNTESTED_ARM if is_error else tuning.ARM)
+        is_entered = wording.subject(holder.text.lstrip("} \t")) in _ALWAYS_ENTERED
+        if holder.part not in COMPOUND or is_entered:
+            return 0
         cost = tuning.ERROR_ARM * (self._ends_in_error(unit) and not self._expects_error)
         chain = holder
         while chain.parent and chain.part is Part.CLAUSE:
             chain = chain.parent
-        if program.ran(chain) is False:
-            cost += tuning.DISPATCH * min(_clauses(chain), tuning.LONGEST_DISPATCH)
-        siblings = unit.body.units if unit.body else []
-        before = (
-            next((it for it in reversed(siblings[: siblings.index(unit)]) if program.ran(it)), None)
-            if program.ran(holder) and siblings
-            else None
-        )
-        if before:
-            # After an exception the rest is sure to run. After an early return it is like an arm.
-            has_left = any(
-                it.part is Part.RETURN and program.ran(it) for it in before.descendants()
-            )
-            return tuning.ARM * has_left
-        is_entered = wording.subject(holder.text.lstrip("} \t")) in _ALWAYS_ENTERED
-        return cost + tuning.ARM if holder.part in COMPOUND and not is_entered else 0
+        if program.ran(chain) is not False and not self.was_cut_short(chain):
+            return cost + tuning.ARM
+        if holder.part is Part.LOOP:
+            return tuning.CALL  # Few loops have nothing to go through.
+        is_default = wording.subject(holder.text.lstrip("} \t")) in ("else", "default")
+        rivals = 1 if is_default else max(1, _clauses(chain))
+        return cost + tuning.UNTESTED_ARM + tuning.DISPATCH * math.log2(rivals)
+
+    def was_cut_short(self, unit: Unit) -> bool:
+        """Whether an error left a statement that ran, so that some of its calls were never made."""
+        ran = self.program.ran
+        if unit.part in (Part.FUNCTION, Part.TYPE) or not unit.body:
+            return False
+        if unit.part in COMPOUND and any(ran(it) for it in unit.children if is_statement(it)):
+            return False  # Its condition was decided.
+        later = unit.body.units[unit.body.units.index(unit) + 1 :]
+        is_last = unit.part is not Part.RETURN and any(ran(it) is False for it in later[:1])
+        return is_last or self._is_shown(unit)
 
     def _ends_in_error(self, unit: Unit) -> bool:
         return bool(unit.body and wording.gives_up(unit.body.units[-1]))

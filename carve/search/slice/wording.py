@@ -100,6 +100,7 @@ _TYPE = re.compile(
     | (?:async\s+)?function\b[^{}]*;\s*$ | abstract\s(?!class) | (?:readonly\s+)?\w+!:)""",
     re.VERBOSE,
 )
+_FOR_TYPE_CHECKERS = re.compile(r"\s*if (?:\w+\.)?TYPE_CHECKING:")
 _FUNCTION_VALUE = re.compile(
     r"[^=(]*[=:]\s*(?:async\s+)?(?:function\b|lambda\b|(?:\([^()]*\)|\w+)[^=(\n]*=>)"
     r"|\s*this\.(\w+) = this\.\1\.bind\(this\)"
@@ -133,6 +134,12 @@ def is_statement(unit: Unit) -> bool:
     return bool(unit.body and unit.body.is_code)
 
 
+def statement_of(unit: Unit) -> Unit:
+    while unit.parent and not is_statement(unit):
+        unit = unit.parent
+    return unit
+
+
 def parts_of(unit: Unit) -> Iterator[Unit]:
     """A statement and its parts, without the statements that it holds."""
     yield unit
@@ -149,6 +156,10 @@ def header(unit: Unit) -> str:
         pieces.append(masked[at : child.start])
         at = child.end
     return "".join([*pieces, masked[at : unit.end]])
+
+
+def count_lines(text: str) -> int:
+    return sum(bool(line.strip()) for line in text.splitlines())
 
 
 def code_of(text: str) -> str:
@@ -242,7 +253,9 @@ def only_declares(unit: Unit) -> bool:
 
 
 def is_only_a_type(unit: Unit) -> bool:
-    """Whether it leaves no code behind in a language that erases its types."""
+    """Whether it is only there for a type checker, and leaves no code to run."""
+    if unit.parent and _FOR_TYPE_CHECKERS.match(unit.outline.masked, unit.parent.start):
+        return unit.parent.part is Part.BRANCH and unit.part is not Part.CLAUSE
     return unit.outline.language.erases_types and bool(_TYPE.match(unit.text))
 
 
