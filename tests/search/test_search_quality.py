@@ -6,10 +6,11 @@ import statistics
 
 import pytest
 
+from carve.languages.python import PYTHON
 from carve.oracle.observation import Trace
 from carve.search.clues import Blame
 from carve.search.edit import Edit
-from carve.search.kinds import NOT_DEPENDED_ON, SWEPT_LINE, UNUSED_FUNCTION
+from carve.search.kinds import NOT_DEPENDED_ON, OPTIONAL_PART, SWEPT_LINE, UNUSED_FUNCTION
 from carve.search.odds import Odds
 from carve.search.planner import Planner
 from carve.search.search import Search
@@ -145,3 +146,11 @@ def test_a_failed_group_is_split_even_if_most_of_it_goes_only_together():
     planner.failed([alone, *ring], 1000, Blame())
     groups = planner.groups(set(), slots=2, width=2)
     assert sorted(len(group.edits) for group in groups) == [1, len(ring)]
+
+
+@pytest.mark.parametrize(("gain", "is_retried"), [(3, True), (0.2, False)])
+def test_a_rewrite_that_frees_lines_is_tried_again_at_the_end(gain, is_retried):
+    rewrite = Edit(1, OPTIONAL_PART, "a.py", ((0, 1, b""),), gain, grammar=PYTHON)
+    planner = Planner(Odds(), {rewrite.id: 1000})
+    planner.offer([rewrite], 950, is_last=True, is_wide=False)
+    assert bool(planner.edits) == is_retried

@@ -119,6 +119,9 @@ class _NodeEdits:
         is_fixed |= parent.kind.endswith("parameter") and node is declared_name(parent)
         is_fixed |= parent.kind == "typed_parameter" and node is parent.named[0]
         is_fixed |= _lists_bases(parent) and len(parent.named) == 1  # It goes with its brackets.
+        # Without its callee, a lone argument would keep its brackets. It is lifted instead.
+        arguments = parent.field("arguments")
+        is_fixed |= bool(arguments and node is parent.named[0] and len(arguments.named) == 1)
         if is_fixed or self.source.unit(node):
             return 1
         marks = {child.kind for child in parent.children[:3]}
