@@ -84,6 +84,8 @@ CALL, CALLED_UNSEEN, MENTION = 0.05, 0.6, 1.0
 # For each doubling of the lines that it would add, of the methods that share its name, and of the
 # arms that it is one of.
 SIZE, NAMESAKES, DISPATCH = 0.1, 0.1, 0.2
+# More lines than this cost no more, so that a function which an arm calls always stays.
+LARGEST = 100
 # An arm that is too far out gives way to a stub if it has so many lines.
 STUB_LINES = 3
 # Of a registry with no more entries than this, all stay.

@@ -202,6 +202,24 @@ def test_exactly_these_lines_stay(case, sliced):
     check(sliced, CASES[case])
 
 
+def test_a_class_loses_its_unused_arrows_aliases_and_signatures(sliced):
+    source = """\
+class Base {}
+class Box<T> extends Base {
+  static make = <U>(item: U): Box<U> => { #goes
+    return new Box(); #goes
+  }; #goes
+  again = this.size; #goes
+  size(): number; #goes
+  size(scale = 1): number {
+    return 2 * scale;
+  }
+}
+if (new Box().size() !== 3) throw new Error("wrong size");
+"""
+    check(sliced, {"main.ts": source}, "node main.ts")
+
+
 def test_python_that_ignores_the_hook_is_traced_by_marks(sliced):
     files = CASES["an override that gives the inherited answer"]
     check(sliced, files, f"env -i {sys.executable} -I -S main.py")

@@ -107,7 +107,7 @@ class Contents:
                 and not any(_SHAPES_ITS_FUNCTION.search(unit.text) for unit in units)
             )
             distance += self.statements.cost_of_reaching(units[0])
-        distance += tuning.SIZE * math.log2(sum(map(self.program.size, units)))
+        distance += self.program.price(units)
         return bool(may_go) and not self._distances.is_near(distance, partial(self._reopen, holder))
 
     def _reopen(self, holder: Unit) -> None:
@@ -188,7 +188,8 @@ class Contents:
             # What a test defines, it defines for something to call.
             is_fixture = bool(scope_of(holder).parent) or wording.is_test_file(unit.outline.path)
             is_fixture &= not any(it in self.roles.tests for it in holder.children)
-            if called or is_fixture or (called is None and self._may_override(unit, holder)):
+            is_unknown = called is None and not wording.is_alias(unit)
+            if called or is_fixture or (is_unknown and self._may_override(unit, holder)):
                 self._distances.keep(unit, distance)
             elif wording.CONSTRUCTOR.fullmatch(name) or name in (*holder.names, "__call__"):
                 self._distances.keep_if_near(unit, distance)

@@ -43,7 +43,7 @@ class Distances:
 
     def keep_if_near(self, unit: Unit, distance: float) -> None:
         """For what may not be needed at all. The larger it is, the nearer it must be."""
-        price = distance + tuning.SIZE * math.log2(self._program.size(unit))
+        price = distance + self._program.price([unit])
         # A compiler could insist on it.
         if self._program.is_compiled(unit) or self.is_near(
             price, partial(self.keep, unit, distance)

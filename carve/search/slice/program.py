@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -27,7 +28,6 @@ _BUILT_IN = re.compile(
 )
 _SHARES = re.compile(r"\s*(?:global|nonlocal|static|export)\b")
 _NAME_OF_FUNCTION = re.compile(r"(\w+)\s*\(")
-_BASE = re.compile(r"(?:[(,<]|extends)\s*(?:\w+\.)*([A-Z]\w+)\b(?!\.)")
 _INERT_BASE = re.compile(r"ABC|Generic|Protocol|NamedTuple|\w*(?:Enum|Error|Exception|TestCase)")
 _DEEPEST_CALL = 25
 
@@ -131,11 +131,13 @@ class Program:
         ran = self.ran(unit)
         return self.was_called(scope_of(unit)) is not False if ran is None else ran
 
-    def was_built(self, kind: Unit) -> bool | None:
-        """Whether a type had an object. One with no constructor of its own leaves no trace."""
-        names = (it.names[0] for it in kind.children if it.names and wording.is_function(it))
-        has_constructor = any(map(wording.CONSTRUCTOR.fullmatch, names))
-        return self.was_called(kind) or (False if has_constructor else None)
+    def builds_unseen(self, unit: Unit) -> Iterator[Unit]:
+        """The types that it makes an object of, and that have no constructor to leave a trace."""
+        for call in wording.calls(unit, header(unit)) if is_statement(unit) else ():
+            for kind in (it for it in self.callables.get(call.name, ()) if it.part is Part.TYPE):
+                names = (name for it in kind.children for name in it.names[:1])
+                if kind is not unit and not any(map(wording.CONSTRUCTOR.fullmatch, names)):
+                    yield kind
 
     def named(self, unit: Unit, name: str) -> list[Unit]:
         """The definitions that a bare name in this statement can mean."""
@@ -221,7 +223,7 @@ class Program:
 
     def _has_foreign_base(self, kind: Unit) -> bool:
         """Whether it inherits from a library, which may call methods that no code here names."""
-        bases = (name for it in (kind, *self.bases(kind)) for name in _BASE.findall(header(it)))
+        bases = (name for it in (kind, *self.bases(kind)) for name in wording.base_names(it))
         return any(name not in self.callables and not _INERT_BASE.fullmatch(name) for name in bases)
 
     def reaching(self, user: Unit, definers: list[Unit]) -> list[Unit]:
@@ -349,6 +351,10 @@ class Program:
             if not words.isdisjoint(WORD.findall(header(holder))):
                 yield holder
             holder = holder.parent
+
+    def price(self, units: Iterable[Unit]) -> float:
+        """How much nearer than a single line these must be, to be worth their lines."""
+        return tuning.SIZE * math.log2(min(sum(map(self.size, units)), tuning.LARGEST))
 
     def _size(self, unit: Unit) -> int:
         """About how many lines of code come with a definition. Methods and entries come singly."""

@@ -125,6 +125,8 @@ class Slice:
                 self._uses.note(key, need, call, is_required)
             for method in program.own_methods(unit):
                 (self._distances.keep if ran else self._distances.keep_if_near)(method, call)
+            for kind in program.builds_unseen(unit) if ran else ():
+                self._distances.keep(kind, need)
             for path in (*self.files.imported_by(unit), *self.files.named_by(unit)):
                 self._keep_file(path, need)
         for key in unit.keys if not unit.outline.language.assigning_declares else ():

@@ -16,6 +16,7 @@ from carve.search.slice.wording import COMPOUND, Call, header, is_statement
 
 _STEERS = re.compile(r"\b(?:yield|return|break|continue|defer|using|go|throw|raise|exit)\b|\?;")
 _EXPECTS_ERROR = re.compile(r"(?i)raises|throws?|rejects|except|catch|should_panic|is_err|_err\(")
+_LAST_ARM = re.compile(r"[\s}]*(?:else\b(?!\s*if\b)|default\b)")
 _ALWAYS_ENTERED = ("with", "try", "async", "finally", "begin", "do", "ensure", "unsafe", "")
 
 
@@ -276,8 +277,7 @@ class Statements:
             return cost + tuning.ARM
         if holder.part is Part.LOOP:
             return tuning.CALL  # Few loops have nothing to go through.
-        is_default = wording.subject(holder.text.lstrip("} \t")) in ("else", "default")
-        rivals = 1 if is_default else max(1, _clauses(chain))
+        rivals = 1 if _LAST_ARM.match(holder.text) else max(1, _clauses(chain))
         return cost + tuning.UNTESTED_ARM + tuning.DISPATCH * math.log2(rivals)
 
     def was_cut_short(self, unit: Unit) -> bool:

@@ -72,13 +72,14 @@ class Uses:
     def _answer(self, unit: Unit, key: Key) -> None:
         """Keep a definition whose name is in use, unless that use is too far out."""
         need, call = self._used[key]
-        keep = self._distances.keep if key in self._required else self._distances.keep_if_near
+        is_sure = key in self._required and not (key[0] == QUOTED and unit.part is Part.TYPE)
+        keep = self._distances.keep if is_sure else self._distances.keep_if_near
         if key[0] in (MEMBER, QUOTED) and self.program.firm_keys(unit):
             far = max(call, tuning.ARM) + tuning.MENTION
             if not self.program.was_called(unit):
                 return self._distances.keep_if_near(unit, far)
         if not wording.is_function(unit):
-            is_idle = unit.part is not Part.TYPE or self.program.was_built(unit) is False
+            is_idle = unit.part is not Part.TYPE or not self.program.was_called(unit)
             return keep(unit, call if is_idle and unit.part is not Part.EFFECT else need)
         if self.program.was_called(unit) is not False:
             return self._distances.keep(unit, need if unit.arms else call)

@@ -105,6 +105,12 @@ _FUNCTION_VALUE = re.compile(
     r"[^=(]*[=:]\s*(?:async\s+)?(?:function\b|lambda\b|(?:\([^()]*\)|\w+)[^=(\n]*=>)"
     r"|\s*this\.(\w+) = this\.\1\.bind\(this\)"
 )
+# An arrow function whose parameters are too involved for the pattern above.
+_ARROW = re.compile(r"[^=(]*=\s*(?:async\s+)?(?:<|\((?!\s*(?:async\b|function\b|\()))")
+_ALIAS = re.compile(r"\s*\w+ = this\.\w+;?\s*")
+_SIGNATURE = re.compile(r"(?s)\s*(?:\w+ )*\w+\??[<(].*;\s*")
+_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
+_BASE = re.compile(r"(?:[(,<]|extends)\s*(?:\w+\.)*([A-Z]\w+)\b(?!\.)")
 _OWNER = re.compile(
     r"""\s*(?:\#\[.*\s*)*(?:(?:unsafe\s+)?impl\b\s*(?:<.*?>\s+)?(?:(?:\w+::)*(?P<trait>\w+).*?\sfor\s+)?
     [&\w\s']*?(?:\w+::)*(?P<impl>[A-Z]\w*) | func\s*\(\w*\s*\*?(?P<receiver>\w+)
@@ -256,7 +262,10 @@ def is_only_a_type(unit: Unit) -> bool:
     """Whether it is only there for a type checker, and leaves no code to run."""
     if unit.parent and _FOR_TYPE_CHECKERS.match(unit.outline.masked, unit.parent.start):
         return unit.parent.part is Part.BRANCH and unit.part is not Part.CLAUSE
-    return unit.outline.language.erases_types and bool(_TYPE.match(unit.text))
+    if not unit.outline.language.erases_types:
+        return False
+    is_member = unit.parent and unit.parent.part is Part.TYPE and not unit.is_scope
+    return bool(_TYPE.match(unit.text) or (is_member and _SIGNATURE.fullmatch(unit.text)))
 
 
 def only_looks_up(table: str, text: str) -> bool:
@@ -265,13 +274,30 @@ def only_looks_up(table: str, text: str) -> bool:
     return not re.search(rf"\b{table}\b", re.sub(lookup, "", text))
 
 
+def is_alias(unit: Unit) -> bool:
+    """Whether it is a field that only gives another member a second name."""
+    return bool(unit.parent and unit.parent.part is Part.TYPE and _ALIAS.fullmatch(unit.text))
+
+
 def is_function(unit: Unit) -> bool:
     """Whether it gives a function a name, and so runs nothing by itself."""
     if unit.part is Part.FUNCTION:
         return True
     if unit.part is Part.ITEM and unit.is_scope and not unit.keys:
         return bool(re.match(r"\s*(?:async |get |set )?\w+\(.*\{\s", unit.text))
-    return bool(unit.keys and _FUNCTION_VALUE.match(unit.outline.masked, unit.start, unit.end))
+    if is_alias(unit):
+        return True
+    patterns = (_FUNCTION_VALUE, _ARROW) if unit.is_scope else (_FUNCTION_VALUE,)
+    masked = unit.outline.masked
+    return bool(unit.keys) and any(it.match(masked, unit.start, unit.end) for it in patterns)
+
+
+def base_names(kind: Unit) -> list[str]:
+    """Those of the types that a type's own heading says it inherits from."""
+    heading, count = header(kind)[:500], 1
+    while count:
+        heading, count = _TYPE_ARGUMENTS.subn("", heading)
+    return _BASE.findall(re.split(r"\{|:\s*\n|\bimplements\b", heading)[0])
 
 
 def owner(unit: Unit) -> tuple[str, str]:
