@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Container, Iterator
 from dataclasses import dataclass, replace
 
 from carve.coordinator.checks import Check
@@ -79,7 +79,7 @@ class Slicer:
             again = again if tree is history.whole else await self._sight(tree)
             with (
                 self._checking(_keeps_the_bad_token(files, tree, sighting.seen)),
-                self._requiring(_the_same(sighting, again), tree),
+                self._requiring(_the_same(sighting, again, lister.slice.roles.loaders), tree),
             ):
                 await self._cut(data, sighting.seen.excerpt)
 
@@ -205,10 +205,10 @@ def _keeps_the_bad_token(files: CodeFiles, tree: Tree, seen: Observation) -> Che
 
     def unless_cut(candidate: Candidate) -> Candidate | None:
         layout = in_original(candidate.tree).layout
-        kept = (
-            path in layout and not covers(layout[path], at, at + 1) for path, at in offsets.items()
-        )
-        return candidate if all(kept) else None
+        left = offsets.keys() & layout.keys()
+        is_cut = any(covers(layout[path], offsets[path], offsets[path] + 1) for path in left)
+        # Of several files that it may be, those can go whole that the failure does without.
+        return candidate if left and not is_cut else None
 
     return (
         Check("the bad token", lambda _: "", change=unless_cut, runs=0, key=2) if offsets else None
@@ -244,11 +244,12 @@ def _nothing_new(files: CodeFiles, tree: Tree) -> _Rule:
     return rule
 
 
-def _the_same(one: _Sighting, other: _Sighting) -> _Rule | None:
-    """Lines that two runs of one tree disagree on are left out."""
+def _the_same(one: _Sighting, other: _Sighting, ignored: Container[str]) -> _Rule | None:
+    """Lines that two runs of one tree disagree on are left out, and so are the `ignored` files."""
     if not (one.is_faithful and other.is_faithful and one.execution.hits):
         return None
     steady = one.execution.hits.items() & other.execution.hits.items()
+    steady = {(place, count) for place, count in steady if place[0] not in ignored}
     return lambda _, execution: all(
         execution.hits.get(place, 0) == count for place, count in steady
     )

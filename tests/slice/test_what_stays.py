@@ -260,6 +260,21 @@ def test_a_compilers_input_is_cut_as_far_as_it_goes(command, sliced):
     assert left["a.c"] == "int f(int n) {\n  missing;\n}\n"
 
 
+def test_the_data_of_other_tests_goes_although_a_helper_reads_it(sliced):
+    files = {f"tests/cases/{name}.txt": "1\n2 3\n" for name in "abcdefgh"} | {
+        "parser.py": "def parse(text):\n    raise ValueError('bad token at line 2, column 1')\n",
+        "tests/conftest.py": (
+            "import pathlib\n"
+            "def pytest_generate_tests(metafunc):\n"
+            "    for file in pathlib.Path('tests').rglob('*.txt'):\n"
+            "        file.read_text()\n"
+        ),
+        "tests/test_it.py": "import parser\ndef test_it():\n    assert parser.parse('x') == 1\n",
+    }
+    _, left = sliced(files, f"{sys.executable} -m pytest -q -p no:cacheprovider")
+    assert sum(path.endswith(".txt") for path in left) <= 1
+
+
 def test_a_tools_input_is_no_running_code(sliced):
     source = "def f(n):\n    n += 1\n    return BAD\nf(1)\n"
     _, left = sliced({"a.py": source}, "grep -q BAD a.py && echo 'error: bad name' && exit 3")

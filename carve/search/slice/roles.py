@@ -26,6 +26,9 @@ class Roles:
         self.drivers: set[Unit] = set()
         self.named: set[Key] = set()  # By any code, kept or not.
         self.commanded: set[str] = set()  # The files that the command names.
+        self.loaders: set[str] = (
+            set()
+        )  # The files that only prepare the tests, as conftest.py does.
         self.reads_output = self.command_reads_output = False
         self._settings: set[Outline] = set()
 
@@ -53,6 +56,9 @@ class Roles:
                 self._settings.add(outline)
             elif outline not in with_tests or path in commanded:
                 self.drivers.add(outline.root)
+        beside_tests = {it.path for it in outlines if wording.is_test_file(it.path)}
+        if self.failing and self.program.execution.files - beside_tests:
+            self.loaders = beside_tests - {unit.outline.path for unit in self.failing}
         self.command_reads_output = bool(
             re.search(r"[^|]\|[^|]|\$\(|>(?!&)", self.clues.command_text)
         )
