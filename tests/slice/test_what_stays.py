@@ -311,6 +311,11 @@ AFTER_THE_CRASH = {
         "    def visit_leaf(self):\n        return 7\n",
         "    return Walk().go('le' + 'af')\n",
     ),
+    "a method that a string names": (
+        "class Walk:\n    def go(self, kind):\n        return getattr(self, kind)()\n"
+        "    def leaf(self):\n        return 7\n",
+        "    return Walk().go('leaf')\n",
+    ),
     "a method that only a library calls": (
         "import json\nclass Seven(json.JSONEncoder):\n"
         "    def default(self, it):\n        return 7\n",

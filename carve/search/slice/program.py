@@ -29,6 +29,7 @@ _BUILT_IN = re.compile(
 _SHARES = re.compile(r"\s*(?:global|nonlocal|static|export)\b")
 _NAME_OF_FUNCTION = re.compile(r"(\w+)\s*\(")
 _INERT_BASE = re.compile(r"ABC|Generic|Protocol|NamedTuple|\w*(?:Enum|Error|Exception|TestCase)")
+_LOOKS_UP = re.compile(r"""getattr\w*\(self, *(?!["']\w+["'])|\bthis\[\w|\bsend\(\w""")
 _DEEPEST_CALL = 25
 
 
@@ -86,6 +87,7 @@ class Program:
         self.ran = functools.cache(self._ran)
         self.was_called = functools.cache(self._was_called)
         self.has_foreign_base = functools.cache(self._has_foreign_base)
+        self.calls_by_name = functools.cache(self._calls_by_name)
         self.size = functools.cache(self._size)
 
     def add(self, outline: Outline) -> None:
@@ -225,6 +227,11 @@ class Program:
         """Whether it inherits from a library, which may call methods that no code here names."""
         bases = (name for it in (kind, *self.bases(kind)) for name in wording.base_names(it))
         return any(name not in self.callables and not _INERT_BASE.fullmatch(name) for name in bases)
+
+    def _calls_by_name(self, holder: Unit) -> bool:
+        """Whether it is a type that looks up its own methods, so that a string can call one."""
+        kinds = (holder, *self.bases(holder)) if holder.part is Part.TYPE else ()
+        return any(_LOOKS_UP.search(it.text) for it in kinds)
 
     def reaching(self, user: Unit, definers: list[Unit]) -> list[Unit]:
         """Of the assignments to one variable, those whose value this statement can see."""

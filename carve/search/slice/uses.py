@@ -64,7 +64,8 @@ class Uses:
                 self.note((module, key[1]), need, call, is_required)
 
     def await_name(self, unit: Unit, _distance: float = 0) -> None:
-        for key in (*keys_of(unit), *self.program.firm_keys(unit)):
+        names = unit.names if self.program.calls_by_name(holder_of(unit)) else ()
+        for key in (*keys_of(unit), *self.program.firm_keys(unit), *((QUOTED, it) for it in names)):
             self._waiting[key].add(unit)
             if key in self._used:
                 self._answer(unit, key)
@@ -74,7 +75,9 @@ class Uses:
         need, call = self._used[key]
         is_sure = key in self._required and not (key[0] == QUOTED and unit.part is Part.TYPE)
         keep = self._distances.keep if is_sure else self._distances.keep_if_near
-        if key[0] in (MEMBER, QUOTED) and self.program.firm_keys(unit):
+        holder = holder_of(unit)
+        is_call = key[0] == QUOTED and self.program.calls_by_name(holder)
+        if key[0] in (MEMBER, QUOTED) and self.program.firm_keys(unit) and not is_call:
             far = max(call, tuning.ARM) + tuning.MENTION
             if not self.program.was_called(unit):
                 return self._distances.keep_if_near(unit, far)
@@ -83,7 +86,6 @@ class Uses:
             return keep(unit, call if is_idle and unit.part is not Part.EFFECT else need)
         if self.program.was_called(unit) is not False:
             return self._distances.keep(unit, need if unit.arms else call)
-        holder = holder_of(unit)
         is_method = bool(holder.parent or wording.owner(unit)[0])
         if key[0] == QUOTED or (key[0] in (MEMBER, CALLED) and is_method):
             namesakes = math.log2(len(self.program.callables[key[1]]) or 1)
