@@ -24,7 +24,8 @@ from carve.coordinator.cache import Cache
 from carve.coordinator.journal import Journal
 from carve.coordinator.judge import Judge
 from carve.coordinator.pace import first_limits
-from carve.coordinator.reduction import Plan, Reduction, Status
+from carve.coordinator.plan import Plan
+from carve.coordinator.reduction import Reduction, Status
 from carve.coordinator.refusals import Untrustworthy
 from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError

@@ -6,7 +6,7 @@ import contextlib
 import enum
 import math
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from carve.coordinator.arguments import shrink_command
 from carve.coordinator.baseline import Baseline, FirstRuns, emptied
@@ -16,20 +16,21 @@ from carve.coordinator.doubts import Inquiry
 from carve.coordinator.history import History
 from carve.coordinator.journal import Journal, Moment
 from carve.coordinator.judge import Collision, Judge
+from carve.coordinator.last_check import LastCheck
 from carve.coordinator.loop import Doubt, Loop
 from carve.coordinator.narrowing import Misled, Narrowing
 from carve.coordinator.pace import load_of
+from carve.coordinator.plan import Plan
 from carve.coordinator.proof import Proof
 from carve.coordinator.refusals import FailsWhenEmpty, Untrustworthy
-from carve.coordinator.repeats import FRAGILE_RUNS, Rate, Repeats
+from carve.coordinator.repeats import Rate
 from carve.coordinator.sampler import OutOfRuns
 from carve.coordinator.slicing import Slicer
 from carve.errors import CarveError
 from carve.oracle.observation import Observation
 from carve.search.listing import Lister
-from carve.search.rules import Threshold
 from carve.search.search import Search
-from carve.search.settings import Level, Settings
+from carve.search.settings import Level
 from carve.search.slice.size import too_large_to_slice
 from carve.tree.tree import Tree
 from carve.workers.pool.origin_watch import OriginWatch
@@ -38,31 +39,12 @@ from carve.workers.pool.origin_watch import OriginWatch
 _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 2e-8
 # Ending the probes in flight, and the pool.
 _WIND_DOWN_SECONDS = 0.5
-# The last check of a flaky failure is long enough to expect so many failures.
-_FINAL_HITS, _MOST_FINAL_RUNS = 10, 100
-# That of a steady one notices, 49 times in 50, that cuts have brought its rate down to 60%. It gets
-# no more than this share of a budget, and never less than one round.
-_STEADY_FINAL_RUNS, _FINAL_SHARE = 8, 0.08
 
 
 class Status(enum.StrEnum):
     COMPLETED = "completed"
     LIMIT_REACHED = "limit_reached"
     INTERRUPTED = "interrupted"
-
-
-@dataclass(frozen=True)
-class Plan:
-    search: Settings = field(default_factory=Settings)
-    repeats: Repeats = field(default_factory=Repeats)
-    must_pass: str | None = None
-    max_runs: int | None = None
-    time_budget: float | None = None
-    shrink_command: bool = False
-    refuse_empty: bool = True
-    keeps_cause: bool = False  # Cut only what the failure does not depend on.
-    narrows: bool = False  # Run only the tests that the failure needs.
-    starts_early: bool = False  # Begin with those before the first run has ended.
 
 
 class Reduction:
@@ -86,11 +68,11 @@ class Reduction:
         self.verified = False
         self.proof: Proof | None = None
         self.lost_in_writing = False  # The best tree reproduces, and its written copy does not.
-        self.final_rate: Rate | None = None
         self.final_output = ""  # Of the written result, once it has been run.
         self.asked = judge.task.criteria
         self._history = History(tree, judge.cache)
         self._inquiry = Inquiry(judge, self._history)
+        self._last_check = LastCheck(judge, self._inquiry, lambda: self.plan)
         self.narrowing = Narrowing(judge, self._history, plan.narrows, plan.starts_early)
         self._traced = tree  # The baseline's trace holds for this tree.
         self._doubt: Doubt | None = None
@@ -104,6 +86,10 @@ class Reduction:
         """While the latest tree is in doubt, the last one that was run again and held."""
         in_doubt = self._doubt and not self._doubt.collision
         return self._history.confirmed if in_doubt else self._history.best
+
+    @property
+    def final_rate(self) -> Rate | None:
+        return self._last_check.rate
 
     @property
     def first_rate(self) -> Rate | None:
@@ -312,30 +298,9 @@ class Reduction:
             self._history.save_rejections()
 
     async def _holds_at_last(self, written: Tree) -> bool:
-        judge, candidate = self.judge, written.candidate()
-        count = min(self._final_runs(), judge.sampler.runs_left)
+        is_cut = self.best is not self.whole
         try:
-            if not self._checks_at_once:
-                rule = self.plan.repeats.fixed or Threshold(count, count)
-                return await judge.holds(candidate, rule, cold=True)
-            if judge.policy.rate is None:
-                # An uncut tree has had its runs in the baseline.
-                count = 1 if self.best is self.whole else count
-                # The first round empties every slot that the later ones can use.
-                rate = await judge.measure(candidate, min(count, judge.pool.width), cold=True)
-                if rate.hits:
-                    rate += await judge.measure(candidate, count - rate.runs)
-                is_shaken = rate.misses or judge.policy.is_stricter
-                self.final_rate = rate if is_shaken and rate.hits else None
-                return not rate.misses and await judge.passes_checks(candidate, cold=True)
-            rate = self.final_rate = await judge.measure(candidate, count, cold=True)
-            while (answer := self._inquiry.steady_rule.decide(rate.hits, rate.misses)) is None:
-                if not self._has_budget_left():
-                    answer = rate.hits > 0
-                    break
-                count = min(judge.pool.width, _FINAL_HITS, judge.sampler.runs_left)
-                rate = self.final_rate = rate + await judge.measure(candidate, count, cold=True)
-            return answer and await judge.passes_checks(candidate, cold=True)
+            return await self._last_check.holds(written.candidate(), is_cut, self._has_budget_left)
         except OutOfRuns:
             return False
 
@@ -346,38 +311,17 @@ class Reduction:
             Moment(journal.seconds, pool.runs, size, pool.busy, pool.width, len(pool.nodes))
         )
 
-    def _final_runs(self) -> int:
-        rate, repeats = self.judge.policy.rate, self.plan.repeats
-        if rate:
-            return min(math.ceil(_FINAL_HITS / rate.chance), _MOST_FINAL_RUNS, rate.runs)
-        return repeats.fixed.repeat if repeats.fixed else repeats.verify or self._affordable_runs()
-
-    def _affordable_runs(self) -> int:
-        """A cut may have made a steady failure flaky, and one run would often miss that."""
-        judge, plan = self.judge, self.plan
-        count = FRAGILE_RUNS if judge.policy.fragile else _STEADY_FINAL_RUNS
-        if plan.max_runs:
-            count = min(count, math.floor(_FINAL_SHARE * plan.max_runs))
-        if plan.time_budget:
-            round_seconds = max(judge.seconds, 0.001) * load_of(judge.pool)
-            rounds = math.floor(_FINAL_SHARE * plan.time_budget / round_seconds)
-            count = min(count, max(1, rounds) * judge.pool.width)
-        return max(1, count)
-
-    @property
-    def _checks_at_once(self) -> bool:
-        repeats = self.plan.repeats
-        return bool(self.judge.policy.rate) or not (repeats.fixed or repeats.verify)
-
     def _runs_to_reserve(self) -> int:
         """Warm output can fool the last probes, and then an earlier tree needs a check too."""
-        runs = self._final_runs() + sum(check.runs * check.counted for check in self.judge.checks)
+        runs = self._last_check.runs + sum(
+            check.runs * check.counted for check in self.judge.checks
+        )
         runs += bool(self.narrowing.found)
         return runs * (2 if self.judge.task.warm else 1)
 
     def _seconds_to_search(self) -> float | None:
-        judge, size = self.judge, self.best.size
-        at_once = max(1, min(judge.pool.width, self._final_runs())) if self._checks_at_once else 1
+        judge, size, last = self.judge, self.best.size, self._last_check
+        at_once = max(1, min(judge.pool.width, last.runs)) if last.is_at_once else 1
         rounds = math.ceil(self._runs_to_reserve() / at_once) * load_of(judge.pool, at_once)
         checking = 1.5 * rounds * judge.seconds + self.baseline.seen.teardown_seconds
         checking += self.narrowing.last_seconds

@@ -103,12 +103,14 @@ class Location[D = None](OptionType[str | Path, Path | D]):
         return Path(given)
 
 
-class RunName[D = None](OptionType[str | Path, str | D]):
-    forms = "`latest`, an id, eight or more characters of one, or a result's `path`."
-
+class NameOrPath[D = None](OptionType[str | Path, str | D]):
     @staticmethod
     def convert(given: str | Path) -> str:
         return str(given)
+
+
+class RunName[D = None](NameOrPath[D]):
+    forms = "`latest`, an id, eight or more characters of one, or a result's `path`."
 
 
 class Command[D = None](OptionType[str | Sequence[str], str | Sequence[str] | D]):

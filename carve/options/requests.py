@@ -30,6 +30,7 @@ from carve.options.kinds import (
     Globs,
     Integer,
     Location,
+    NameOrPath,
     Number,
     RunName,
     Text,
@@ -61,7 +62,7 @@ class ReduceRequest(CheckRequest, Budget):
     take hundreds of runs: bound it with `time_budget`, and go on with `resume`.
     """
 
-    good: Text = option(
+    good: NameOrPath = option(
         "A commit or directory on which the command passes, to prove the cause.",
         "REV|DIR",
         unless_given="looked for in git",

@@ -21,7 +21,7 @@ import psutil
 
 from carve.commands.progress import silent
 from carve.commands.session import open_session, task_of
-from carve.coordinator.reduction import Plan
+from carve.coordinator.plan import Plan
 from carve.coordinator.repeats import Repeats
 from carve.options.groups import Experiment, Placement, Selection
 from carve.search.settings import Settings

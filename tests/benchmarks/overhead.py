@@ -11,7 +11,7 @@ from corpus.measure import load_case
 
 from carve.commands.progress import silent
 from carve.commands.session import open_session, task_of
-from carve.coordinator.reduction import Plan
+from carve.coordinator.plan import Plan
 from carve.options.groups import Experiment, Placement, Selection
 from carve.tree.scan import scan
 

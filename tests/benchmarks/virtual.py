@@ -22,7 +22,7 @@ from virtual_clock import simulate
 
 from carve.commands.progress import silent
 from carve.commands.session import open_session, task_of
-from carve.coordinator.reduction import Plan
+from carve.coordinator.plan import Plan
 from carve.options.groups import Experiment, Placement, Selection
 from carve.search import tuning
 from carve.search.search import Search

@@ -10,6 +10,7 @@ from loopback import LoopbackCluster
 from pools import sh, tree_of, until, wait_for
 from projects import FILES, assert_verified_and_minimal, start_carve
 
+import carve
 from carve.errors import CarveError
 from carve.options.groups import Placement
 from carve.tree.blobs import Blobs
@@ -69,6 +70,35 @@ def test_a_reduction_survives_a_killed_node_and_shuns_a_broken_one(cluster, tmp_
     assert "Node broken is set aside" in run.said() and "no-such-tool" in run.said()
     for name in ("a", "b", "broken", "doomed"):
         wait_for(lambda name=name: not list(cluster.scratch(name).glob("carve-*")))
+
+
+def shop(operator):
+    cost = f"def cost(price, count):\n    return price {operator} count\n"
+    tests = [f"def test_{number}():\n    assert shop.free() == 0\n" for number in range(9)]
+    tests += ["def test_cost():\n    assert shop.cost(3, 4) == 12\n"]
+    return {
+        "shop.py": "def free():\n    return 0\n" + cost,
+        "test_shop.py": "import shop\n" + "".join(tests),
+    }
+
+
+@pytest.mark.parametrize("cause", ["kept", "proven"])
+def test_a_suite_is_narrowed_and_joined_on_a_cluster_and_keeps_its_cause(
+    cause, cluster, tmp_path, make_tree
+):
+    good = make_tree(shop("*"), "good") if cause == "proven" else None
+    result = carve.reduce(
+        [sys.executable, "-m", "pytest", "-q"],
+        make_tree(shop("+")),
+        address=cluster.address,
+        good=good,
+        one_file=True,
+        output=tmp_path / "out",
+    )
+    assert (result.cause, result.verified) == (cause, True)
+    script = (result.path / "repro.py").read_text()
+    assert "free" not in script and " + " in script
+    subprocess.run([sys.executable, "-c", script.replace(" + ", " * ", 1)], check=True)
 
 
 async def test_slots_spread_wait_for_nodes_and_get_the_nodes_environment(

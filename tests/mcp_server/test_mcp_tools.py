@@ -122,6 +122,25 @@ def test_every_tool(project):
     asyncio.run(main())
 
 
+def test_a_cause_is_proven_in_one_file(make_tree):
+    def files(operator):
+        return {
+            "prices.py": f"def cost(price, count):\n    return price {operator} count\n",
+            "main.py": "import prices\nassert prices.cost(3, 4) == 12\n",
+        }
+
+    project, good = make_tree(files("+")), make_tree(files("*"), "good")
+    arguments = {"command": [sys.executable, "main.py"], "good": str(good), "one_file": True}
+
+    async def main():
+        async with connect(project) as client:
+            return await client.call_tool("reduce", arguments | {"no_ray": True})
+
+    result = asyncio.run(main()).structured_content
+    assert (result["cause"], result["one_file"]["file"]) == ("proven", "repro.py")
+    assert "price + count" in (Path(result["path"]) / ".carve/cause.patch").read_text()
+
+
 def test_a_cancelled_reduction_is_saved_and_can_be_resumed(project):
     async def main():
         async with connect(project, mode="legacy") as client:

@@ -1,6 +1,6 @@
 """The budgets that follow from what a minimization is asked."""
 
-from carve.coordinator.reduction import Plan
+from carve.coordinator.plan import Plan
 from carve.coordinator.repeats import Repeats
 from carve.errors import CarveError
 from carve.options.requests import MinimizeRequest

@@ -12,7 +12,7 @@ from carve.commands.reduce.short import Tests, tests_of
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator import confinement
 from carve.coordinator.baseline import Baseline
-from carve.coordinator.reduction import Plan
+from carve.coordinator.plan import Plan
 from carve.coordinator.refusals import tail
 from carve.coordinator.repeats import Rate, Repeats
 from carve.coordinator.sampler import OutOfRuns

@@ -15,7 +15,8 @@ from carve.commands.reduce.sharing import masking
 from carve.commands.reduce.versions import find_versions
 from carve.commands.session import Session, open_session, task_of
 from carve.coordinator.narrowing import Misled, describe_failures
-from carve.coordinator.reduction import Plan, Status
+from carve.coordinator.plan import Plan
+from carve.coordinator.reduction import Status
 from carve.coordinator.repeats import Repeats
 from carve.evidence.location import store_for
 from carve.options.groups import Selection
