@@ -9,7 +9,7 @@ from carve.oracle.failure import Failure
 _QUALIFIER = re.compile(r"(?<![\w.])(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_])")
 _PYTEST_ASSERT = re.compile(r"(?:AssertionError: )?assert (.*)")
 # What pytest shortens, and what it spells out between the values.
-_NOT_A_VALUE = re.compile(r"\w*\.\.\.\w*|\b(?:in|is|not)\b")
+_NOT_A_VALUE = re.compile(r"(?<!\w)\w*+\.\.\.\w*|\b(?:in|is|not)\b")
 
 
 def is_same_error(old: Failure, new: Failure, joined: Joined) -> bool:

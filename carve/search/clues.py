@@ -14,13 +14,14 @@ from carve.search.settings import Hint
 from carve.tree.delta import covers
 from carve.tree.tree import Tree
 
-_PLACE = re.compile(r"""([\w./@+-]+\.\w+)(?:", line |:| line )(\d+)""")
+_PLACE = re.compile(r"""(?<![\w./@+-])([\w./@+-]+\.\w++)(?:", line |:| line )(\d+)""")
 _COMPLAINT = re.compile(
     r"error|undefined|not defined|no such|not found|can't|cannot|missing|no rule", re.IGNORECASE
 )
 _NAMED = re.compile(
-    r"""[`'"‘]([\w./-]+)['"’`]|([\w.]+) is not (?:defined|a \w+)|undefined(?: \w+)?:? &?([\w:]+)"""  # noqa: RUF001
-    r"""|([\w./-]+): (?:No such|not found|command not found)""",
+    r"""[`'"‘]([\w./-]+)['"’`]"""  # noqa: RUF001
+    r"""|(?<![\w.])([\w.]++) is not (?:defined|a \w+)|undefined(?: \w+)?:? &?([\w:]+)"""
+    r"""|(?<![\w./-])([\w./-]++): (?:No such|not found|command not found)""",
     re.IGNORECASE,
 )
 _SUGGESTION = re.compile(r"did you mean.*|'\w+'(?= (object )?has no attr)", re.IGNORECASE)

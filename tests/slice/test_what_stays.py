@@ -220,6 +220,15 @@ if (new Box().size() !== 3) throw new Error("wrong size");
     check(sliced, {"main.ts": source}, "node main.ts")
 
 
+def test_a_very_long_word_in_the_code_and_the_output(sliced):
+    """A pattern that went back over each of its letters would take hours."""
+    lib = f'def load():\n    return bytes.fromhex("""\n{"ab" * 200_000}""").hex()\n'
+    unused = "def unused():\n    return 0\n"
+    main = "import lib\nprint('error:', lib.load())\nassert not lib.load()\n"
+    _, left = sliced({"lib.py": lib + unused, "main.py": main})
+    assert left["lib.py"] == lib
+
+
 def test_python_that_ignores_the_hook_is_traced_by_marks(sliced):
     files = CASES["an override that gives the inherited answer"]
     check(sliced, files, f"env -i {sys.executable} -I -S main.py")

@@ -25,7 +25,7 @@ from carve.search.rewrites.source import (
     sources,
 )
 
-_BEFORE_A_WORD = re.compile(r"\s+(?=\w)")
+_BEFORE_A_WORD = re.compile(r"(?<!\s)\s++(?=\w)")
 _PAIRS = BRACKETS | {quote: quote for quote in "'\"`"}
 
 

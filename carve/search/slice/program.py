@@ -19,7 +19,9 @@ from carve.search.slice.wording import Call, header, is_statement, parts_of, sta
 VARIABLES = (Part.VALUE, Part.EFFECT)
 # Scopes beyond those of the outline: a method that is called, and what is taken from a module.
 CALLED, IMPORTED = "(", "<"
-_ACCESS = re.compile(r"(\w*)\??\.(?=\s*(\w+)(\s*(?:<[^<>()]*>)?\(|\.(?:call|apply|bind)\b)?)")
+_ACCESS = re.compile(
+    r"(?<!\w)(\w*+)\??\.(?=\s*(\w+)(\s*(?:<[^<>()]*>)?\(|\.(?:call|apply|bind)\b)?)"
+)
 _ENUM = re.compile(r"\s*(?:typedef\s+)?enum\b[^{;(]*(\{[^}]*)")
 _SELF = {"self", "this", "cls", "super"}
 # Modules that need no import.
@@ -27,7 +29,7 @@ _BUILT_IN = re.compile(
     r"process|globalThis|window|document|System|Files?|File\w*|std|os|io|Dir|ENV"
 )
 _SHARES = re.compile(r"\s*(?:global|nonlocal|static|export)\b")
-_NAME_OF_FUNCTION = re.compile(r"(\w+)\s*\(")
+_NAME_OF_FUNCTION = re.compile(r"\b(\w++)\s*\(")
 _INERT_BASE = re.compile(r"ABC|Generic|Protocol|NamedTuple|\w*(?:Enum|Error|Exception|TestCase)")
 _LOOKS_UP = re.compile(r"""getattr\w*\(self, *(?!["']\w+["'])|\bthis\[\w|\bsend\(\w""")
 _DEEPEST_CALL = 25

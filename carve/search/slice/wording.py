@@ -117,7 +117,7 @@ _OWNER = re.compile(
     | (?P<object>\w+)\.(?:prototype\.)?\w+\s*=(?!=) | [^(={;]*?(?P<class>\w+)::~?\w+\s*\()""",
     re.VERBOSE,
 )
-_CALL = re.compile(r"(\.\s*)?([A-Za-z_$][\w$]*)((?:\??(?:\.|->|::)\w+)*)!?\s*\(")
+_CALL = re.compile(r"(\.\s*)?(?<![\w$])([A-Za-z_$][\w$]*+)((?:\??(?:\.|->|::)\w++){0,40}+)!?\s*\(")
 _COMMAND = re.compile(
     r"(?m)(?:^|[;|&(`{!]|\b(?:then|do|if|elif|else|while|until)\b)\s*(?:\w+=\S*[ \t]+)*"
     r"(?!\w+\+?=|(?:then|do|done|if|elif|else|fi|while|until|for|case|esac|local)\b)([\w./\[:$-]+)"
