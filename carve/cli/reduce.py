@@ -40,8 +40,12 @@ def _summary(result: ReduceResult) -> list[str]:
         lines += [result.proof.describe(), "", result.proof.excerpt(), ""]
     for name, show in (("files", "{:,}".format), ("lines", "{:,}".format), ("bytes", show_bytes)):
         before, after = getattr(result.before, name), getattr(result.after, name)
-        gone = 100 * (before - after) // before if before else 0
-        lines.append(f"  {name}  {show(before):>10}  →  {show(after):<10} {gone:>3}% gone")
+        # A joined file gains a header and a call of its test.
+        share, way = (
+            100 * abs(before - after) // (before or 1),
+            "more" if after > before else "gone",
+        )
+        lines.append(f"  {name}  {show(before):>10}  →  {show(after):<10} {share:>3}% {way}")
     cost = [plural(result.runs, "run"), f"{result.cached:,} cached", show_duration(result.seconds)]
     lines += ["", "  " + " · ".join(cost), f"  command  {show_command(result.command)}"]
     if (one := result.one_file) and one.file:
