@@ -4,7 +4,8 @@ marks.py       makes code report that it runs, in the languages that have no tra
 execution.py   what a traced run did
 files.py       which files are code, and which files a statement names
 wording.py     what the text of a statement says about it
-program.py     which definitions a name leads to, and what a call can change
+program.py     which definitions a name leads to, and which of them ran
+effects.py     what a statement can change
 roles.py       which code is a test, and which test fails
 statements.py  whether anything can depend on a statement
 registries.py  what is found through a registry, and not by its name

@@ -48,7 +48,7 @@ class Contents:
         self.statements, self.program, self.roles = statements, statements.program, statements.roles
         self._distances, self._uses, self._files, self._outlines = distances, uses, files, outlines
         self._rejected, self._makes_stubs = rejected, makes_stubs
-        self.registries = Registries(self.program)
+        self.registries = Registries(self.program, statements.effects)
         self.stubs: dict[Body, None] = {}  # Code so far out that a trap may stand for it.
         self.erased: list[Unit] = []  # Types that nothing seems to check.
         self.must_load: list[str] = []  # Files that act as they are loaded.
@@ -302,7 +302,9 @@ class Contents:
                 self._with_its_holder(unit)
                 if language.is_compiled:  # Its header may hold nothing else.
                     self._distances.keep(unit, 0)
-            if program.ran(unit) is False or not program.changes_shared_state(unit, text, False):
+            if program.ran(unit) is False or not self.statements.effects.changes_shared_state(
+                unit, text, False
+            ):
                 return
         made = [it for it in program.named(unit, name) if it.part in (*VARIABLES, Part.TYPE)]
         does_something = unit.is_scope or wording.calls(unit, text) or wording.mutates(text)

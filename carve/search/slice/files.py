@@ -1,5 +1,6 @@
 """Which files of a tree are code that runs, and which files a statement names."""
 
+import functools
 import posixpath
 import re
 from collections import defaultdict
@@ -50,6 +51,7 @@ class CodeFiles:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._outlines: dict[str, tuple[Spans, Outline]] = {}
+        self._modules = functools.cache(self._find_modules)
         self.opened = []
         for path in tree.layout:
             if entries[path].kind is not Kind.DIRECTORY:
@@ -104,13 +106,17 @@ class CodeFiles:
             if unit.part is Part.IMPORT or text.lstrip().startswith(("mod ", "pub")):
                 stems = stems or set(WORD.findall(text))
         for stem in stems:
-            paths = [
-                path
-                for path in self._by_stem.get(stem, ())
-                if language_of(path).is_related(language) or path.endswith(".json")
-            ]
-            opened = list(filter(self.execution.was_opened, paths))
+            paths, opened = self._modules(stem, language)
             yield from opened or _nearest(paths, unit.outline.path, unit.text)
+
+    def _find_modules(self, stem: str, language: Language) -> tuple[list[str], list[str]]:
+        """The files that code in this language could mean by a name, and those that were opened."""
+        paths = [
+            path
+            for path in self._by_stem.get(stem, ())
+            if language_of(path).is_related(language) or path.endswith(".json")
+        ]
+        return paths, list(filter(self.execution.was_opened, paths))
 
     def named_by(self, unit: Unit) -> Iterator[str]:
         """The files whose names stand in a statement's strings."""

@@ -12,6 +12,7 @@ from carve.search import tuning
 from carve.search.reading.names import MEMBER, QUOTED
 from carve.search.reading.outline import Key, Unit
 from carve.search.slice import wording
+from carve.search.slice.effects import Effects
 from carve.search.slice.program import VARIABLES, Program, holder_of, is_like
 from carve.search.slice.roles import Roles
 
@@ -22,8 +23,8 @@ _PREFIX = re.compile(r"_*[a-z]+(?:_|(?=[A-Z]))")
 class Registries:
     """Owns the entries of each registry, until that registry is kept."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, effects: Effects) -> None:
+        self._program, self._effects = program, effects
         self._entries: dict[Unit, list[Unit]] = defaultdict(list)
         self._handlers: dict[tuple[Unit, str], int] = {}
 
@@ -39,7 +40,7 @@ class Registries:
             for it in program.origins(unit, wording.subject(callee)):
                 if it.part in VARIABLES or ("." in callee and it.is_scope):
                     self._entries[it].append(unit)
-                elif program.changes_shared_state(unit, callee + "()"):
+                elif self._effects.changes_shared_state(unit, callee + "()"):
                     self._entries[it.outline.root].append(unit)  # Some variable beside it.
         for base in program.bases(unit) if unit.part is Part.TYPE else ():
             if (MEMBER, "__subclasses__") in named or _REGISTERS_HEIRS.search(base.text):

@@ -10,6 +10,7 @@ from carve.search import tuning
 from carve.search.reading.names import MEMBER
 from carve.search.reading.outline import Unit
 from carve.search.slice import wording
+from carve.search.slice.effects import Effects
 from carve.search.slice.program import VARIABLES, Program, scope_of
 from carve.search.slice.roles import Roles
 from carve.search.slice.wording import COMPOUND, Call, header, is_statement
@@ -25,6 +26,7 @@ class Statements:
 
     def __init__(self, program: Program, roles: Roles) -> None:
         self.program, self.roles = program, roles
+        self.effects = Effects(program)
         self._ending = functools.cache(self._find_ending)
 
     def ties(self, unit: Unit) -> set[Unit] | None:
@@ -50,7 +52,7 @@ class Statements:
             text = unit.text
         if unit.part is Part.TYPE or (unit.part is Part.FUNCTION and "@" not in text):
             return set() if unit.keys and scope in self.roles.drivers else None
-        if program.changes_shared_state(unit, text):
+        if self.effects.changes_shared_state(unit, text):
             return None
         calls = [
             call
@@ -66,9 +68,9 @@ class Statements:
         is_for_its_value = is_check or is_variable or unit.part in (Part.BRANCH, Part.LOOP)
         if is_for_its_value and not calls and not re.search(r"\+\+|--|:=", text):
             return set()
-        if not (is_check or is_variable) and any(program.is_foreign(unit, it) for it in calls):
+        if not (is_check or is_variable) and any(self.effects.is_foreign(unit, it) for it in calls):
             return None
-        touched = program.touched(unit, text.partition("=")[2] if is_variable else text)
+        touched = self.effects.touched(unit, text.partition("=")[2] if is_variable else text)
         if touched is None or touched or is_check or is_variable:
             return touched if is_for_its_value or calls or self._is_local(unit, text) else None
         # A call that is given nothing, and seems to do nothing, may be failing to do its work.
@@ -135,7 +137,7 @@ class Statements:
 
     def _has_a_purpose(self, unit: Unit, call: Call) -> bool:
         """Whether the function gives a result or prints, so that it is not there for its effect."""
-        callees = self.program.callees(unit, call)
+        callees = self.effects.callees(unit, call)
         return bool(callees) and all(
             not re.search(r"(?m)^\s*pass\b", callee.text)
             and any(
