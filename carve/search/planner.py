@@ -72,7 +72,7 @@ class Planner:
             )
             if (then := self.rejected.get(edit.id)) is not None:
                 shrunk_to = tuning.IDLE_RETRY_AT if is_generous else tuning.RETRY_AT
-                if is_last and edit.grammar and edit.gain >= 2:
+                if is_last and edit.grammar and edit.gain >= tuning.FREED_LINES:
                     shrunk_to = tuning.FREEING_RETRY_AT
                 is_due = size < shrunk_to * then
                 # The last sweep tries single lines again anyway.

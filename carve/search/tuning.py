@@ -35,8 +35,8 @@ LONG_SHOT, NO_HOPE = 0.88, 0.955
 # A rejected edit is worth another run once the tree has shrunk to this part of what it was. At the
 # end, and in a wide pool, slots have nothing better to do.
 RETRY_AT, IDLE_RETRY_AT = 0.3, 0.8
-# A rewrite that would free a definition is often held up by one last use that has since gone.
-FREEING_RETRY_AT = 0.9
+# A rewrite that would free so many lines is often held up by one last use that has since gone.
+FREEING_RETRY_AT, FREED_LINES = 0.98, 3
 # A slot is left idle rather than used for fewer expected lines than this.
 WORTH_A_RUN = 0.05
 # In a pool this wide, one run more costs next to nothing.

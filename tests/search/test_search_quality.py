@@ -152,5 +152,5 @@ def test_a_failed_group_is_split_even_if_most_of_it_goes_only_together():
 def test_a_rewrite_that_frees_lines_is_tried_again_at_the_end(gain, is_retried):
     rewrite = Edit(1, OPTIONAL_PART, "a.py", ((0, 1, b""),), gain, grammar=PYTHON)
     planner = Planner(Odds(), {rewrite.id: 1000})
-    planner.offer([rewrite], 880, is_last=True, is_wide=False)
+    planner.offer([rewrite], 950, is_last=True, is_wide=False)
     assert bool(planner.edits) == is_retried
