@@ -175,7 +175,9 @@ class Assessment:
             is_given = clues.command.issuperset(unit.names)
             return is_given or clues.opened is None or self._is_dynamic(unit)
         if unit.part is Part.ITEM:
-            return not clues.failure.isdisjoint(unit.names)
+            # A program often prints the name of each record before it works on it.
+            is_printed = unit.outline.language.is_data and not clues.output.isdisjoint(unit.names)
+            return is_printed or not clues.failure.isdisjoint(unit.names)
         if unit.part is Part.TYPE:
             if tests := list(filter(is_test, unit.children)):
                 return any(map(self._is_root, tests))

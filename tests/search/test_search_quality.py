@@ -154,3 +154,18 @@ def test_a_rewrite_that_frees_lines_is_tried_again_at_the_end(gain, is_retried):
     planner = Planner(Odds(), {rewrite.id: 1000})
     planner.offer([rewrite], 950, is_last=True, is_wide=False)
     assert bool(planner.edits) == is_retried
+
+
+def test_a_record_that_the_output_names_is_not_taken_for_dead(tree_of):
+    records = {f"record{number}": {"size": number} for number in range(200)}
+    tree = tree_of({"data.json": json.dumps(records, indent=1)})
+    search = Search(tree, Settings(), output="record77\nError: boom\n", failure="Error: boom")
+    for _ in range(12):
+        candidate = (proposal := search.propose(1)).candidate.tree
+        has_data = "data.json" in candidate.layout
+        if has_data and len(proposal.edits) > 3:
+            assert b'"record77"' in candidate.read("data.json")
+        search.tell(proposal, has_data and b'"size": 77' in candidate.read("data.json"))
+        if search.best.size.lines < 10:
+            break
+    assert search.best.size.lines < 10
