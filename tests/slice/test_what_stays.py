@@ -300,12 +300,12 @@ def nested(depth, statements, indent=1):
 
 
 def test_a_large_slice_stubs_what_is_far_from_all_that_ran(sliced):
+    start = f"def add(flag):\n    total = 0\n{PADDING}    if flag:\n"
+    end = "    return total\nassert not add(0)\n"
     deep = nested(8, [f"total -= {n}" for n in range(5)], indent=2)
-    main = f"def add(flag):\n    total = 0\n{PADDING}    if flag:\n{deep}    return total\n"
-    _, left = sliced({"main.py": main + "assert not add(0)\n"})
-    assert f"{PADDING}    if flag:\n        if total > 0:\n" in left["main.py"]
-    assert left["main.py"].count('raise NotImplementedError("cut")') == 1
-    assert "-=" not in left["main.py"]
+    _, left = sliced({"main.py": start + deep + end})
+    stubbed = nested(2, ['raise NotImplementedError("cut")'], indent=2)
+    assert left["main.py"] == start + stubbed + end
 
 
 # Each has what a module defines, and what a function does with that after it has crashed.
