@@ -40,11 +40,8 @@ def _summary(result: ReduceResult) -> list[str]:
         lines += [result.proof.describe(), "", result.proof.excerpt(), ""]
     for name, show in (("files", "{:,}".format), ("lines", "{:,}".format), ("bytes", show_bytes)):
         before, after = getattr(result.before, name), getattr(result.after, name)
-        # A joined file gains a header and a call of its test.
-        share, way = (
-            100 * abs(before - after) // (before or 1),
-            "more" if after > before else "gone",
-        )
+        share = 100 * abs(before - after) // (before or 1)
+        way = "more" if after > before else "gone"  # A joined file gains a header and a call.
         lines.append(f"  {name}  {show(before):>10}  →  {show(after):<10} {share:>3}% {way}")
     cost = [plural(result.runs, "run"), f"{result.cached:,} cached", show_duration(result.seconds)]
     lines += ["", "  " + " · ".join(cost), f"  command  {show_command(result.command)}"]

@@ -96,19 +96,18 @@ class Contents:
             may_go = self.program.is_compiled(holder) and language.trap and lines > 1
         else:
             # The fault may be that the other arm should have run.
-            condition = holder
-            while condition.parent and condition.part is Part.CLAUSE:
-                condition = condition.parent
             may_go = (
                 holder.part in COMPOUND
                 and language.stub
                 and lines >= tuning.STUB_LINES
-                and not self.program.statement_ran(condition)
+                and not self.program.statement_ran(wording.chain_of(holder))
                 and not any(_SHAPES_ITS_FUNCTION.search(unit.text) for unit in units)
             )
             distance += self.statements.cost_of_reaching(units[0])
+        if not may_go:
+            return False
         distance += self.program.price(units)
-        return bool(may_go) and not self._distances.is_near(distance, partial(self._reopen, holder))
+        return not self._distances.is_near(distance, partial(self._reopen, holder))
 
     def _reopen(self, holder: Unit) -> None:
         self.open(holder, self._distances.opened.pop(holder))
@@ -232,9 +231,8 @@ class Contents:
             self._offer_import(unit, distance)
         elif scope_of(unit) in self.roles.drivers and language is not TEXT:
             if self.program.ran(unit) is False:
-                self._distances.inner[unit] = distance = (
-                    distance + self.statements.cost_of_reaching(unit)
-                )
+                distance += self.statements.cost_of_reaching(unit)
+                self._distances.inner[unit] = distance
             self._offer_statement(unit, distance)
         elif unit.part in COMPOUND and unit.children:
             self.open(unit, distance)  # It stays with what it holds.

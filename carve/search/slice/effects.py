@@ -41,10 +41,7 @@ class Effects:
         """The functions of the tree that a call may have run."""
         found = []
         for it in self._program.callables.get(call.name, ()):
-            inner = (
-                m for m in it.children if m.names and wording.CONSTRUCTOR.fullmatch(m.names[0])
-            )
-            found += [it, *inner] if it.part is Part.TYPE else [it]
+            found += [it, *wording.constructors_of(it)] if it.part is Part.TYPE else [it]
         return [
             it for it in found if it.part is Part.TYPE or self._program.was_called(it) is not False
         ]

@@ -132,8 +132,7 @@ class Program:
         """The types that it makes an object of, and that have no constructor to leave a trace."""
         for call in wording.calls(unit, header(unit)) if is_statement(unit) else ():
             for kind in (it for it in self.callables.get(call.name, ()) if it.part is Part.TYPE):
-                names = (name for it in kind.children for name in it.names[:1])
-                if kind is not unit and not any(map(wording.CONSTRUCTOR.fullmatch, names)):
+                if kind is not unit and not wording.constructors_of(kind):
                     yield kind
 
     def named(self, unit: Unit, name: str) -> list[Unit]:

@@ -115,11 +115,14 @@ class Slice:
         need = min(distance, tuning.FARTHEST) if is_required else distance
         # A line that ran and did not call a function is no likelier to do so than an idle arm is.
         call = distance + tuning.ARM * (ran and self._had_its_chance(unit, distance))
+        others = []
         for key in unit.uses:
             if isinstance(key[0], Unit):  # A local variable costs a line, and soon goes amiss.
                 self._uses.note_from(unit, key, need, call, True)
+            else:
+                others.append(key)
         if self._distances.is_near(need, partial(self._follow, unit, distance)):
-            for key in (*unit.uses, *program.hidden_uses(unit)):
+            for key in (*others, *program.hidden_uses(unit)):
                 self._uses.note_from(unit, key, need, call, is_required)
             for key in program.firm_uses(unit):
                 self._uses.note(key, need, call, is_required)

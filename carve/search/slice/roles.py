@@ -26,9 +26,7 @@ class Roles:
         self.drivers: set[Unit] = set()
         self.named: set[Key] = set()  # By any code, kept or not.
         self.commanded: set[str] = set()  # The files that the command names.
-        self.loaders: set[str] = (
-            set()
-        )  # The files that only prepare the tests, as conftest.py does.
+        self.loaders: set[str] = set()  # The files that only prepare tests, as conftest.py does.
         self.reads_output = self.command_reads_output = False
         self._settings: set[Outline] = set()
 

@@ -272,9 +272,7 @@ class Statements:
         if holder.part not in COMPOUND or is_entered:
             return 0
         cost = tuning.ERROR_ARM * (self._ends_in_error(unit) and not self._expects_error)
-        chain = holder
-        while chain.parent and chain.part is Part.CLAUSE:
-            chain = chain.parent
+        chain = wording.chain_of(holder)
         if program.ran(chain) is not False and not self.was_cut_short(chain):
             return cost + tuning.ARM
         if holder.part is Part.LOOP:

@@ -146,6 +146,13 @@ def statement_of(unit: Unit) -> Unit:
     return unit
 
 
+def chain_of(unit: Unit) -> Unit:
+    """For a clause such as `else`, the statement that it belongs to."""
+    while unit.parent and unit.part is Part.CLAUSE:
+        unit = unit.parent
+    return unit
+
+
 def parts_of(unit: Unit) -> Iterator[Unit]:
     """A statement and its parts, without the statements that it holds."""
     yield unit
@@ -290,6 +297,10 @@ def is_function(unit: Unit) -> bool:
     patterns = (_FUNCTION_VALUE, _ARROW) if unit.is_scope else (_FUNCTION_VALUE,)
     masked = unit.outline.masked
     return bool(unit.keys) and any(it.match(masked, unit.start, unit.end) for it in patterns)
+
+
+def constructors_of(kind: Unit) -> list[Unit]:
+    return [it for it in kind.children if it.names and CONSTRUCTOR.fullmatch(it.names[0])]
 
 
 def base_names(kind: Unit) -> list[str]:
