@@ -1,7 +1,8 @@
 BIN := .venv/bin
-# These start clusters, compilers and whole reductions of suites.
+# These start clusters, compilers and the longest reductions.
 SLOW := tests/cluster tests/mcp_server tests/narrowing tests/test_installed.py \
-	tests/slice/test_languages_sliced.py tests/reduce/test_reduce_one_file.py
+	tests/slice/test_languages_sliced.py tests/reduce/test_reduce_one_file.py \
+	tests/reduce/test_reduce_doubts.py tests/reduce/test_reduce_input.py
 
 .PHONY: venv demo test lint test-slow test-runners test-hosts validate-deploy bench
 
